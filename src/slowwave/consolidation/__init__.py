@@ -1,0 +1,1 @@
+"""Memory, the stages of a night, and sleep()."""

@@ -1,0 +1,1 @@
+"""Experiments: their settings, protocols, store and runner."""

@@ -1,0 +1,1 @@
+"""Forward-Forward learning with separate waking and sleeping phases."""

@@ -1,0 +1,1 @@
+"""Sleep inside other training frameworks."""

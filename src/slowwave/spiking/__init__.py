@@ -1,0 +1,1 @@
+"""Spike replay on NumPy arrays."""
