@@ -60,7 +60,7 @@ def load(name: str) -> DataSet:
     """A public data set by name. `digits` ships with scikit-learn and needs no download.
 
     >>> load("digits").train.x.shape
-    (1348, 64)
+    (1347, 64)
     """
     if name not in LOADERS:
         raise unknown("data set", name, LOADERS)
