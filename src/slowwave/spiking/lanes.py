@@ -1,0 +1,109 @@
+"""A Numba value that holds one number for each neuron of a tile, in vector registers.
+
+Numba keeps arrays in memory, so a sum of rows would load and store its total once per row.
+`Lanes` is an LLVM vector, which the compiler splits over whatever registers the CPU has.
+Each function here takes the types of its arguments and returns the code to emit for them.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 64
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(Lanes(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset:offset + WIDTH]`, with no bounds check."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=1)
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, lanes: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset:offset + WIDTH] = lanes`, with no bounds check."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[0], _address(context, builder, array, *values[1:]), align=1)
+
+    return types.void(Lanes(array.dtype), array, types.intp), emit
+
+
+@intrinsic
+def spread(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        empty = context.get_value_type(signature.return_type)(ir.Undefined)
+        first = builder.insert_element(empty, values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+    return Lanes(value)(value), emit
+
+
+@intrinsic
+def at_least(_: Any, lanes: Any, limits: Any) -> Any:
+    """`lanes >= limits`, as an integer with one bit per lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.fcmp_ordered(">=", *values), ir.IntType(WIDTH))
+
+    return types.int64(lanes, limits), emit
+
+
+@intrinsic
+def zero_within(_: Any, lanes: Any, limits: Any) -> Any:
+    """`where(abs(lanes) < limits, 0, lanes)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0].type
+        name = f"llvm.fabs.v{WIDTH}f{lanes.dtype.bitwidth}"
+        fabs = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(vector, [vector]))
+        small = builder.fcmp_ordered("<", builder.call(fabs, values[:1]), values[1])
+        return builder.select(small, vector(None), values[0])
+
+    return lanes(lanes, limits), emit
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return getattr(builder, instruction)(*values)
+
+        return left(left, right), emit
+
+    @overload(operation, strict=False)
+    def choose(left: Any, right: Any) -> Any:
+        if isinstance(left, Lanes) and left == right:
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
