@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from slowwave.cli import evaluate, explore, learn, list_presets, predict, report, run
 from slowwave.errors import SlowwaveError
 
 app = typer.Typer(
@@ -12,6 +13,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(run.run)
+app.command("list")(list_presets.list_presets)
+app.command()(report.report)
+app.command()(learn.learn)
+app.command()(predict.predict)
+app.command()(evaluate.evaluate)
+app.command()(explore.explore)
 
 
 def main() -> None:

@@ -1,0 +1,42 @@
+"""slowwave run"""
+
+from typing import Annotated
+
+import typer
+
+from slowwave.cli import options
+from slowwave.errors import SlowwaveError
+
+
+def run(
+    name: options.ExperimentName,
+    out: options.Out,
+    methods: Annotated[str | None, typer.Option(metavar="A,B", help="Methods to run.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="Run seeds 0 to N-1.")] = None,
+    assignments: options.Set = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    device: options.Device = None,
+    checkpoint_every: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="Least time between checkpoints.")
+    ] = 10,
+) -> None:
+    """Run an experiment, or resume it."""
+    with options.resumable(out):
+        from slowwave.experiments.results import load_results
+        from slowwave.experiments.runner import Workers, run_experiment
+        from slowwave.report.tables import accuracy_table
+        from slowwave.report.terminal import print_table
+
+        chosen = None if methods is None else [method.strip() for method in methods.split(",")]
+        flags = {"methods": chosen, "seeds": seeds, "device": device}
+        experiment = options.experiment_from(name, assignments, flags)
+        errors = run_experiment(experiment, out, Workers(jobs, scheduler, checkpoint_every))
+    for results in load_results(out):
+        if results.name == experiment.name:
+            print_table(accuracy_table(results))
+    if errors:
+        raise SlowwaveError(
+            f"{len(errors)} of the runs failed. Their errors are in {out / 'failures'}, "
+            "and the same command tries them again."
+        )

@@ -1,0 +1,177 @@
+"""Experiment files: reading one, and changing it from the command line."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from slowwave.data.sets import LOADERS
+from slowwave.errors import InputError, unknown
+from slowwave.experiments import own_code
+from slowwave.experiments.settings import Settings, assign, flatten, validate
+
+PRESETS = Path(__file__).parent / "presets"
+MAX_RUNS = 1_000_000
+
+
+class Range(Settings):
+    """Where one setting is searched: between `low` and `high`, or among `choices`."""
+
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    choices: list[Any] | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _is_a_range_or_choices(self) -> Self:
+        if self.choices is None:
+            if self.low is None or self.high is None or self.low >= self.high:
+                raise ValueError("needs `choices`, or `low` below `high`")
+            if self.log and self.low <= 0:
+                raise ValueError("needs `low` above 0 for a logarithmic range")
+        elif self.low is not None or self.high is not None:
+            raise ValueError("takes `choices` or a range, not both")
+        return self
+
+
+class Search(Settings):
+    """The `[tune]` table."""
+
+    method: str | None = None
+    """The method to tune, where the experiment has several."""
+    space: dict[str, Range] = {}
+    """A range for each setting to search, by its dotted name in quotes."""
+    trials: int = Field(48, ge=1, le=100_000)
+    batch: PositiveInt = 8
+    """Trials proposed at a time, and so run in parallel; a generation of `evolutionary`."""
+    sampler: Literal["tpe", "evolutionary", "random"] = "tpe"
+    seeds: list[NonNegativeInt] = Field([1000], min_length=1)
+    """A trial's score is the mean over these. They are not the experiment's, which stay fresh."""
+
+
+class Source(Settings):
+    """The published table that an experiment reproduces."""
+
+    source: str
+    table: str = ""
+    dataset: str | None = None
+
+
+class Experiment(Settings):
+    """An experiment file. Its keys other than these are the protocol's settings."""
+
+    name: str
+    protocol: str
+    description: str = ""
+    reproduces: str = ""
+    cost: str = ""
+    published: Source | None = None
+    methods: list[str] = Field(min_length=1)
+    seeds: Annotated[int, Field(ge=1, le=MAX_RUNS)] | list[NonNegativeInt] = 3
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    cases: list[dict[str, Any]] = []
+    tune: Search = Search()
+    tuned: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.seeds) if isinstance(self.seeds, int) else dict.fromkeys(self.seeds))
+
+    def with_changes(self, changes: Mapping[str, Any]) -> "Experiment":
+        """Set dotted keys. A setting that is given a value is no longer swept."""
+        table = self.model_dump()
+        for key, value in changes.items():
+            head, _, rest = key.partition(".")
+            if head == "sweep" and rest:
+                table["sweep"][rest] = _located(rest, value, Path.cwd())
+            elif head in Experiment.model_fields:
+                table = assign(table, {key: value})
+            else:
+                table["settings"] = assign(
+                    table["settings"], {key: _located(key, value, Path.cwd())}
+                )
+                for varied in (table["sweep"], *table["cases"]):
+                    varied.pop(key, None)
+        return validate(Experiment, table)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def load_experiment(preset_or_path: str | Path) -> Experiment:
+    """A preset by its name, or an experiment file by its path.
+
+    >>> load_experiment("split-mnist").with_changes({"seeds": 2}).seed_list
+    [0, 1]
+    """
+    own_code.search_in(Path.cwd())
+    return validate(Experiment, _read(str(preset_or_path), Path.cwd(), ()))
+
+
+def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
+    """`key=value` pairs, the values in TOML. A bare word is a string.
+
+    >>> parse_changes(["training.epochs=3", "data=fashion-mnist", "sweep.awake=[1, 2]"])
+    {'training.epochs': 3, 'data': 'fashion-mnist', 'sweep.awake': [1, 2]}
+    """
+    changes = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise InputError(f"--set takes key=value, not {assignment!r}.")
+        try:
+            changes[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            changes[key] = text
+    return flatten(changes)
+
+
+def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    """The file's fields laid over those of the experiment that it `extends`."""
+    path = PRESETS / f"{name}.toml" if name in preset_names() else (folder / name).resolve()
+    if not path.is_file():
+        if path.suffix == ".toml":
+            raise InputError(f"There is no experiment file {path}.")
+        raise unknown("preset", name, preset_names())
+    if path in chain:
+        raise InputError(f"{path} extends itself.")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+    if path.parent != PRESETS:
+        own_code.search_in(path.parent)
+
+    def located(values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {key: _located(key, value, path.parent) for key, value in flatten(values).items()}
+
+    parent = table.pop("extends", None)
+    base = _read(str(parent), path.parent, (*chain, path)) if parent else {}
+    own = {key: table.pop(key) for key in Experiment.model_fields if key in table}
+    settings = {**located(own.pop("settings", {})), **located(table)}
+    if "sweep" in own:
+        own["sweep"] = located(own["sweep"])
+    if isinstance(own.get("cases"), list):
+        own["cases"] = [located(case) for case in own["cases"]]
+    if base:
+        base = validate(Experiment, base).with_changes(settings).model_dump()
+        # What describes the parent's results does not describe these.
+        base |= {"description": "", "reproduces": "", "cost": "", "tuned": {}}
+    return {"settings": assign({}, settings), **base, "name": path.stem, **own}
+
+
+def _located(key: str, value: Any, folder: Path) -> Any:
+    """Make the path of a user's data file absolute, so that any process finds it."""
+    if key not in ("data", "test_data"):
+        return value
+    if isinstance(value, list):
+        return [_located(key, item, folder) for item in value]
+    if isinstance(value, str) and value not in LOADERS and Path(value).suffix:
+        return str(folder / Path(value).expanduser())
+    return value

@@ -1,0 +1,29 @@
+"""A user's own method, named in an experiment file as `module:Name`."""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from slowwave.errors import InputError
+
+
+def is_import_path(method: str) -> bool:
+    return ":" in method
+
+
+def search_in(folder: Path) -> None:
+    """Let import paths name modules in `folder`. Installed packages still come first."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def imported(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise InputError(f"Cannot import the method {path!r}: {error}.") from error
+
+
+def source_file(path: str) -> Path:
+    return Path(imported(path.partition(":")[0]).__file__)
