@@ -19,7 +19,8 @@ class Samples(NamedTuple):
 
     def of_classes(self, classes: Sequence[int], first: int | None = None) -> "Samples":
         """The samples of these classes, in their order here, or only the `first` so many."""
-        return self.take(np.flatnonzero(np.isin(self.y, classes))[:first])
+        rows = np.flatnonzero(np.isin(self.y, classes))[:first]
+        return self if len(rows) == len(self.y) else self.take(rows)
 
     def hold_out(self, share: float, seed: int = 0) -> tuple["Samples", "Samples"]:
         """Set `share` of each class aside, and return (the rest, what was set aside)."""
@@ -33,7 +34,7 @@ class Samples(NamedTuple):
 
 def concatenate(parts: Iterable[Samples]) -> Samples:
     xs, ys = zip(*parts, strict=True)
-    return Samples(np.concatenate(xs), np.concatenate(ys))
+    return Samples(*xs, *ys) if len(xs) == 1 else Samples(np.concatenate(xs), np.concatenate(ys))
 
 
 @dataclass(frozen=True)

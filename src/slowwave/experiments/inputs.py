@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from slowwave.data import sets
 from slowwave.data.samples import DataSet
+from slowwave.errors import InputError
 from slowwave.experiments.plan import Cell
 from slowwave.experiments.protocol import protocol_named
 from slowwave.experiments.settings import DataSettings
@@ -18,5 +19,16 @@ def data_requests(cell: Cell) -> tuple[DataSettings, ...]:
 
 @lru_cache(maxsize=2)
 def load_data(request: DataSettings) -> DataSet:
-    data = sets.load(request.data)
+    if request.data in sets.LOADERS:
+        if request.test_data or request.label:
+            raise InputError(f"test_data and label are for your own files, not {request.data}.")
+        data = sets.load(request.data)
+    else:
+        from slowwave.data.files import load_data_set
+
+        data = load_data_set(request.data, label=request.label, test=request.test_data)
+    if request.backbone:
+        from slowwave.data.backbone import as_features
+
+        data = as_features(data, request.backbone, request.image_size)
     return data.for_validation() if request.score_on == "validation" else data

@@ -25,5 +25,7 @@ def imported(path: str) -> Any:
         raise InputError(f"Cannot import the method {path!r}: {error}.") from error
 
 
-def source_file(path: str) -> Path:
-    return Path(imported(path.partition(":")[0]).__file__)
+def source_files(method: str) -> list[Path]:
+    """The files that define a method, or the methods joined by `+`, if they are the user's."""
+    modules = [part.partition(":")[0] for part in method.split("+") if is_import_path(part)]
+    return [Path(imported(module).__file__) for module in modules]

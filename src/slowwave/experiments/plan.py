@@ -39,8 +39,7 @@ class Cell:
             for name in (self.values.get("data"), self.values.get("test_data"))
             if name and name not in LOADERS
         ]
-        if own_code.is_import_path(self.method):
-            paths.append(own_code.source_file(self.method))
+        paths += own_code.source_files(self.method)
         identity = [self.protocol, self.method, self.values, [content_digest(p) for p in paths]]
         return f"{re.sub(r'[^a-z0-9]+', '-', self.method.lower())[:40]}-{digest(identity)}"
 

@@ -1,0 +1,1 @@
+"""Learning tasks one after another, and the methods that fight forgetting."""

@@ -1,0 +1,80 @@
+"""The networks that experiments train. Each takes flat rows and returns a score per class."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from slowwave.errors import InputError
+from slowwave.experiments.continual.settings import Network
+
+ROWS_AT_A_TIME = 1000
+CHANNELS = (16, 32)
+
+
+class PaperDropout(nn.Module):
+    """Masks units without rescaling in training, and multiplies them by 1 - p afterwards."""
+
+    def __init__(self, p: float, generator: torch.Generator) -> None:
+        super().__init__()
+        self.p = p
+        self.generator = generator
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return x * (1 - self.p)
+        return x * torch.rand(x.shape, generator=self.generator).ge_(self.p).to(x.device)
+
+
+def build_network(
+    settings: Network, shape: tuple[int, ...], classes: int, generator: torch.Generator
+) -> nn.Sequential:
+    """The paper also rectifies the outputs. Here its loss does, and the best score wins as is."""
+    layers: list[nn.Module] = []
+    inputs = math.prod(shape)
+    if settings.kind == "convolutional":
+        layers, inputs = _convolutions(shape)
+    has_bias = settings.kind != "paper"
+    widths = [inputs, *settings.hidden]
+    for below, above in pairwise(widths):
+        layers += [nn.Linear(below, above, has_bias), nn.ReLU(inplace=True)]
+        if settings.dropout:
+            layers.append(PaperDropout(settings.dropout, generator))
+    network = nn.Sequential(*layers, nn.Linear(widths[-1], classes, has_bias))
+    for layer in network:
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            bound = layer.weight[0].numel() ** -0.5 if has_bias else settings.initial_weight
+            for parameter in layer.parameters():
+                nn.init.uniform_(parameter, -bound, bound, generator=generator)
+    return network.eval()
+
+
+def _convolutions(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
+    if len(shape) != 3:
+        raise InputError(f"A convolutional network needs images, and a sample here is {shape}.")
+    layers: list[nn.Module] = [nn.Unflatten(1, shape)]
+    for below, above in pairwise((shape[0], *CHANNELS)):
+        layers += [nn.Conv2d(below, above, 5, stride=2, padding=2), nn.ReLU(inplace=True)]
+    height, width = (math.ceil(side / 2 ** len(CHANNELS)) for side in shape[1:])
+    return [*layers, nn.Flatten()], CHANNELS[-1] * height * width
+
+
+def linear_layers(network: nn.Module) -> list[nn.Linear]:
+    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def in_batches(network: nn.Module, x: NDArray[np.float32]) -> Iterator[Tensor]:
+    return (rows.to(device_of(network)) for rows in torch.from_numpy(x).split(ROWS_AT_A_TIME))
+
+
+@torch.no_grad()
+def scores(network: nn.Module, x: NDArray[np.float32]) -> Tensor:
+    return torch.cat([network(rows) for rows in in_batches(network, x)]).cpu()

@@ -1,0 +1,89 @@
+"""The continual-learning protocol, and the names of its methods."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from slowwave.errors import InputError, unknown
+from slowwave.experiments import own_code
+from slowwave.experiments.continual.curriculum import build_curriculum
+from slowwave.experiments.continual.settings import ContinualSettings
+from slowwave.experiments.protocol import Context, Outcome, Protocol
+from slowwave.experiments.published import Published
+
+# By import path, so that planning a sweep needs no PyTorch and a run loads only its own method.
+METHODS = {
+    "sequential": "method:Method",
+    "joint": "method:Method",
+    "rehearsal": "rehearsal:Rehearsal",
+    "equal-bytes-rehearsal": "rehearsal:EqualBytesRehearsal",
+    "spike-replay": "spike_replay:PaperSpikeReplay",
+    "tuned-spike-replay": "sleep:TunedSpikeReplay",
+    "sleep": "sleep:Sleep",
+    "ewc": "penalties:ElasticWeights",
+    "si": "penalties:SynapticIntelligence",
+    "lda": "discriminant:Discriminant",
+}
+
+
+class Continual(Protocol[ContinualSettings]):
+    """Methods joined by `+`, such as `rehearsal+spike-replay`, act together."""
+
+    settings = ContinualSettings
+    methods = (*METHODS, "rehearsal+spike-replay")
+
+    def check(self, method: str, settings: ContinualSettings) -> None:
+        parts = method.split("+")
+        for part in parts:
+            if own_code.is_import_path(part):
+                _check_own(part)
+            elif part not in METHODS:
+                raise unknown("method", part, self.methods)
+        if "spike-replay" in parts:
+            _check_spike_replay(settings)
+        if settings.then and (settings.tasks or settings.shuffle_classes):
+            raise InputError("With `then`, each data set is one task: leave `tasks` out.")
+
+    def data_names(self, settings: ContinualSettings) -> tuple[str, ...]:
+        return (settings.data, *settings.then)
+
+    def published(
+        self, method: str, settings: ContinualSettings, table: Sequence[Published]
+    ) -> Published | None:
+        # A backbone's features are not the paper's, so its figures are no measure for them.
+        dataset = "cross-modal" if settings.then else settings.data
+        matches = (f for f in table if (f.dataset, f.method) == (dataset, method))
+        return None if settings.backbone else next(matches, None)
+
+    def run(self, method: str, settings: ContinualSettings, seed: int, context: Context) -> Outcome:
+        from slowwave.experiments.continual.course import Course
+
+        parts = method.split("+")
+        paths = [f"{__package__}.{METHODS[part]}" if part in METHODS else part for part in parts]
+        curriculum = build_curriculum(context.data, settings, seed, at_once="joint" in parts)
+        outcome = Course(list(map(own_code.imported, paths)), curriculum, settings, seed).run(
+            context
+        )
+        if "joint" in parts:
+            return replace(outcome, summary={**outcome.summary, "reads_old_data": True})
+        return outcome
+
+
+def _check_own(path: str) -> None:
+    from slowwave.experiments.continual.method import Method
+
+    found = own_code.imported(path)
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"{path} should be a subclass of {Method.__module__}.Method.")
+
+
+def _check_spike_replay(settings: ContinualSettings) -> None:
+    if settings.network.kind not in ("paper", "plain"):
+        raise InputError("spike-replay needs a fully connected network: use tuned-spike-replay.")
+    layers, given = len(settings.network.hidden) + 1, len(settings.spike_replay.thresholds)
+    if given != layers:
+        raise InputError(
+            f"spike_replay.thresholds has {given} values, and the network has {layers} layers."
+        )
+
+
+PROTOCOL = Continual()

@@ -1,0 +1,103 @@
+"""The settings of a continual-learning experiment. The defaults are the 2022 paper's on MNIST."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from slowwave.experiments.settings import DataSettings, Settings
+
+Width = Annotated[int, Field(ge=1, le=16_384)]
+
+
+class Network(Settings):
+    kind: Literal["paper", "plain", "convolutional"] = "paper"
+    """`paper` has no biases; `plain` has; `convolutional` puts two convolutions before `plain`."""
+    hidden: list[Width] = Field([1200, 1200], max_length=32)
+    """The widths of the hidden layers."""
+    dropout: float = Field(0.25, ge=0, lt=1)
+    """The share of hidden units masked in training, with no rescaling."""
+    initial_weight: PositiveFloat = 0.01
+    """A `paper` network starts uniform within this of 0; the others start as in PyTorch."""
+
+
+class Training(Settings):
+    epochs: PositiveInt = 2
+    """Passes over each task."""
+    batch_size: PositiveInt = 100
+    """Samples per update."""
+    loss: Literal["squared", "cross-entropy"] = "squared"
+    """`squared` passes `target - relu(output)` back as if the output were linear."""
+    optimiser: Literal["sgd", "adam"] = "sgd"
+    """SGD keeps its velocity across tasks; Adam starts anew with each."""
+    learning_rate: PositiveFloat = 0.1
+    """The optimiser's step size."""
+    momentum: float = Field(0.5, ge=0, lt=1)
+    """For SGD."""
+
+
+class SpikeReplay(Settings):
+    input_rate: float = Field(239.515363, gt=0, le=500)
+    """Spikes a second of an input whose mean is 1."""
+    window: PositiveInt | None = 11
+    """The side of the square that is live at each step; ignored where inputs are not images."""
+    shuffled: bool = False
+    """Move the mean's values to other inputs, as a control."""
+    gain: PositiveFloat = 55.882454
+    """The factor on every layer's scale."""
+    thresholds: list[PositiveFloat] = [14.548273, 44.560317, 38.046326]
+    """One for each fully connected layer."""
+    decay: float = Field(0.999, ge=0, le=1)
+    """The share of a potential that is left after a step."""
+    inc: NonNegativeFloat = 0.032064
+    """The step up of a connection whose input fired with the neuron."""
+    dec: NonNegativeFloat = 0.003344
+    """The step down of one whose input did not."""
+    pseudocode: bool = False
+    """Follow the paper's Algorithm 1, with no gate and no decay."""
+    steps: PositiveInt = 15_000
+    """The length of the first night."""
+    more_steps: NonNegativeInt = 5_000
+    """How much longer each night is than the one before."""
+    calibration: Literal["current-task", "tasks-so-far", "first-task"] = "current-task"
+    """Whose activations set the scales. `tasks-so-far`, the authors' choice, reads old data.
+    `first-task` keeps the first night's scales and mean input."""
+
+
+class Rehearsal(Settings):
+    share: float = Field(0.0075, gt=0, le=1)
+    """The share of each task's samples that `rehearsal` stores."""
+    weight: float = Field(0.25, gt=0, le=10)
+    """How often a stored class is drawn, against 1 for a class of the current task."""
+
+
+class Memory(Settings):
+    bytes: PositiveInt = 2_000_000
+    """The budget of `sleep`, `tuned-spike-replay` and `equal-bytes-rehearsal`."""
+
+
+class Penalty(Settings):
+    ewc: NonNegativeFloat = 1.0
+    """The strength of elastic weight consolidation."""
+    si: NonNegativeFloat = 1.0
+    """The strength of synaptic intelligence."""
+
+
+class ContinualSettings(DataSettings):
+    tasks: list[Annotated[list[str | int], Field(min_length=1)]] | None = Field(None, min_length=1)
+    """The classes of each task, by label. Without it, classes come in order, two to a task."""
+    shuffle_classes: bool = False
+    """Let the seed decide which class takes which place in the tasks."""
+    then: list[str] = []
+    """Further public data sets on the same outputs. Each set, `data` too, is then one task."""
+    samples_per_task: PositiveInt | None = None
+    """Train on only the first so many of each task. `joint` always has them all."""
+    divide_by_maximum: bool = False
+    """Divide inputs by the largest magnitude in the first task, as the paper does with features."""
+    network: Network = Network()
+    training: Training = Training()
+    spike_replay: SpikeReplay = SpikeReplay()
+    rehearsal: Rehearsal = Rehearsal()
+    memory: Memory = Memory()
+    penalty: Penalty = Penalty()
+    options: dict[str, bool | int | float | str] = {}
+    """Free settings for a method of your own."""

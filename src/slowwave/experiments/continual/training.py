@@ -1,0 +1,95 @@
+"""Waking: ordinary gradient descent, one epoch at a time."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+
+from slowwave.data.samples import Samples
+from slowwave.experiments.continual.networks import device_of
+from slowwave.experiments.continual.settings import Training
+
+
+def loss(kind: str, output: Tensor, labels: Tensor) -> Tensor:
+    """The mean over a batch. The gradient of `squared` is `relu(output) - target`."""
+    if kind == "cross-entropy":
+        return functional.cross_entropy(output, labels)
+    return (output.relu().square().sum() / 2 - output.gather(1, labels[:, None]).sum()) / len(
+        labels
+    )
+
+
+class Trainer:
+    """SGD or Adam, with its state as plain tensors.
+
+    It calls PyTorch's functional optimisers: the classes import the compiler on first use, which
+    takes about as long as all the training of a small experiment.
+    """
+
+    def __init__(self, network: nn.Module, settings: Training, generator: torch.Generator) -> None:
+        self.network = network
+        self.settings = settings
+        self.generator = generator
+        self.parameters: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
+        uses_adam = settings.optimiser == "adam"
+        self.velocities = [torch.zeros_like(p) for p in self.parameters]
+        self.squares = [torch.zeros_like(p) for p in self.parameters if uses_adam]
+        self.counts = [p.new_zeros(()) for p in self.parameters if uses_adam]
+
+    @property
+    def state(self) -> list[Tensor]:
+        return [*self.velocities, *self.squares, *self.counts]
+
+    def begin_task(self) -> None:
+        if self.settings.optimiser == "adam":
+            for tensor in self.state:
+                tensor.zero_()
+
+    def gradients(self, samples: Samples) -> Iterator[list[Tensor]]:
+        """The gradient of each batch of one shuffled epoch, each taken when it is asked for."""
+        x, y = map(torch.from_numpy, samples)
+        device = device_of(self.network)
+        self.network.train()
+        order = torch.randperm(len(y), generator=self.generator)
+        for rows in order.split(self.settings.batch_size):
+            output = self.network(x.index_select(0, rows).to(device))
+            error = loss(self.settings.loss, output, y[rows].to(device))
+            yield list(torch.autograd.grad(error, self.parameters))
+        self.network.eval()
+
+    @torch.no_grad()
+    def step(self, gradients: list[Tensor]) -> None:
+        settings = self.settings
+        if settings.optimiser == "adam":
+            adam(
+                self.parameters,
+                gradients,
+                self.velocities,
+                self.squares,
+                [],
+                self.counts,
+                fused=True,
+                lr=settings.learning_rate,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                weight_decay=0.0,
+                amsgrad=False,
+                maximize=False,
+            )
+        else:
+            sgd(
+                self.parameters,
+                gradients,
+                list(self.velocities) if settings.momentum else [],
+                fused=True,
+                lr=settings.learning_rate,
+                momentum=settings.momentum,
+                weight_decay=0.0,
+                dampening=0.0,
+                nesterov=False,
+                maximize=False,
+            )
