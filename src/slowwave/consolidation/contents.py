@@ -1,0 +1,89 @@
+"""What a memory holds, and its layout as arrays and JSON fields."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from slowwave.consolidation.activity import Activity
+from slowwave.consolidation.entry import Entry
+from slowwave.dreaming.budget import Plan
+from slowwave.dreaming.dreamer import Bounds, Dreamer
+from slowwave.dreaming.mixture import Mixture
+from slowwave.storage import Arrays
+
+
+class Recall(NamedTuple):
+    """The share of a class that the model got right when the class was last observed."""
+
+    real: float
+    dreamt: float
+
+
+@dataclass(frozen=True)
+class Contents:
+    entry: Entry
+    bounds: Bounds
+    mixtures: dict[int, Mixture]
+    recalls: dict[int, Recall]
+    activities: dict[str, Activity]
+
+    def dreamer(self, seed: int) -> Dreamer:
+        return Dreamer(self.mixtures, self.bounds, torch.Generator().manual_seed(seed))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Each part of the mixtures is one flat array, class after class."""
+        mixtures = list(self.mixtures.values())
+        tensors = {
+            name: torch.cat([part.flatten() for part in parts])
+            for name, parts in zip(Mixture._fields, zip(*mixtures, strict=True), strict=True)
+        }
+        tensors["labels"] = torch.tensor(list(self.mixtures))
+        tensors["sizes"] = torch.tensor([one.directions.shape for one in mixtures]).int()
+        tensors["recalls"] = torch.tensor([self.recalls[label] for label in self.mixtures]).float()
+        tensors["bounds"] = torch.stack(self.bounds)
+        for index, activity in enumerate(self.activities.values()):
+            tensors[f"chain{index}"] = activity.summary.clone()
+        return {name: tensor.numpy() for name, tensor in tensors.items()}
+
+    def fields(self) -> dict[str, Any]:
+        chains = [
+            {"layers": list(one.layers), "rows": one.rows, "peaks": list(one.peaks)}
+            for one in self.activities.values()
+        ]
+        return {"entry": asdict(self.entry), "chains": chains}
+
+    @classmethod
+    def restored(cls, arrays: Arrays, fields: dict[str, Any]) -> "Contents":
+        tensors = {name: torch.from_numpy(np.array(array)) for name, array in arrays.items()}
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("it holds NaN or infinity")
+        entry, labels = Entry(**fields["entry"]), tensors["labels"].tolist()
+        features = math.prod(entry.shape)
+        shapes = [_shapes(features, Plan(R, K, r)) for K, r, R in tensors["sizes"].tolist()]
+        parts = [
+            map(torch.reshape, tensors[name].split([math.prod(shape) for shape in own]), own)
+            for name, own in zip(Mixture._fields, zip(*shapes, strict=True), strict=True)
+        ]
+        activities = [
+            Activity(**chain, summary=tensors[f"chain{index}"])
+            for index, chain in enumerate(fields["chains"])
+        ]
+        return cls(
+            entry,
+            Bounds(*tensors["bounds"].view(2, features)),
+            dict(zip(labels, map(Mixture, *parts), strict=True)),
+            dict(zip(labels, map(Recall._make, tensors["recalls"].tolist()), strict=True)),
+            {activity.layers[0]: activity for activity in activities},
+        )
+
+
+def _shapes(features: int, plan: Plan) -> list[tuple[int, ...]]:
+    """The shape of each part of a `Mixture`, in the order of its fields."""
+    axes, components, rank = plan
+    per_feature, per_axis = (features,), (components, axes)
+    own = [(axes, features), per_axis, (components, rank, axes), per_axis]
+    return [(components,), per_feature, per_feature, per_feature, *own]

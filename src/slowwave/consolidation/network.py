@@ -1,0 +1,96 @@
+"""The part of a model that lies above a memory's entry, as a function of flat dreams."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import Tensor, nn
+
+from slowwave.consolidation.calling import call, layer_named, placement
+from slowwave.consolidation.entry import Entry
+from slowwave.errors import InputError
+
+BATCH_VALUES = 1 << 20
+
+
+class Network:
+    """Runs dreams through a model. Use it inside `resting(model)`.
+
+    Only the model's own `forward` knows the way from an inner layer to the scores. So the whole
+    model runs, on a blank input, and a hook swaps the dreams in. The modules below merely hand
+    back what they returned the first time, which makes a large backbone cost nothing.
+    """
+
+    def __init__(self, model: nn.Module, entry: Entry) -> None:
+        self.model, self.entry = model, entry
+        self.features = int(torch.Size(entry.shape).numel())
+        self.parameters = {
+            name: parameter
+            for name, parameter in model.named_parameters()
+            if parameter.requires_grad and name not in entry.below
+        }
+        self._replies: dict[int, dict[nn.Module, Any]] = {}
+        self._one_blank_serves = False
+        probe = torch.linspace(0, 1, 2 * self.features).view(2, -1)
+        try:
+            scores = self(probe)
+        except (RuntimeError, ValueError, IndexError, TypeError) as error:
+            place = f"the input of layer {entry.at!r}" if entry.at else "inputs"
+            raise InputError(
+                f"The memory was made for {place} of shape {tuple(entry.shape)}, which this "
+                f"model does not accept: {error}"
+            ) from error
+        self.outputs = scores.shape[1]
+        self._one_blank_serves = True
+        try:
+            self._one_blank_serves = entry.at is not None and self(probe).equal(scores)
+        except (RuntimeError, ValueError, IndexError):  # `forward` uses the size of its batch.
+            self._one_blank_serves = False
+
+    def __call__(self, dreams: Tensor) -> Tensor:
+        dreams = dreams.reshape(-1, *self.entry.shape)
+        if self.entry.at is None:
+            return call(self.model, dict.fromkeys(self.entry.arguments, dreams))
+        layer = layer_named(self.model, self.entry.at)
+        dreams = dreams.to(placement(layer, self.model), copy=True)
+        rows = 1 if self._one_blank_serves else len(dreams)
+        if rows not in self._replies:
+            self._replies[rows] = self._record(layer, rows)
+        with ExitStack() as stack:
+            for module, reply in self._replies[rows].items():
+                stack.enter_context(patch.object(module, "forward", lambda *_, r=reply, **__: r))
+            stack.enter_context(layer.register_forward_pre_hook(lambda _, a: (dreams, *a[1:])))
+            return call(self.model, self.entry.blank_inputs(rows))
+
+    def predict(self, dreams: Tensor) -> Tensor:
+        """The class with the highest score for each dream, or -1 where a score is NaN."""
+        size = max(16, min(1024, BATCH_VALUES // self.features))
+        best = [self(rows).max(1) for rows in dreams.split(size)]
+        return torch.cat([labels.masked_fill(scores.isnan(), -1) for scores, labels in best]).cpu()
+
+    @torch.no_grad()
+    def _record(self, layer: nn.Module, rows: int) -> dict[nn.Module, Any]:
+        """The output of each outermost module that runs once, before `layer`."""
+        outputs: dict[nn.Module, list[Any]] = defaultdict(list)
+        earlier: list[nn.Module] = []
+        with ExitStack() as stack:
+            for module in set(_beside(self.model, layer)):
+                hook = module.register_forward_hook(lambda m, _, out: outputs[m].append(out))
+                stack.enter_context(hook)
+            stack.enter_context(layer.register_forward_pre_hook(lambda *_: earlier.extend(outputs)))
+            call(self.model, self.entry.blank_inputs(rows))
+        return {module: outputs[module][0] for module in earlier if len(outputs[module]) == 1}
+
+
+def _beside(module: nn.Module, layer: nn.Module) -> Iterator[nn.Module]:
+    """The largest callable parts of `module` that do not contain `layer`."""
+    for child in module.children():
+        if child is layer:
+            continue
+        if isinstance(child, nn.ModuleList | nn.ModuleDict) or layer in child.modules():
+            yield from _beside(child, layer)
+        else:
+            yield child

@@ -1,0 +1,66 @@
+"""What a stage of the night is given, and what it hands back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from slowwave.consolidation.contents import Contents
+from slowwave.consolidation.network import Network
+from slowwave.dreaming.dreamer import Dreamer
+
+
+@dataclass(frozen=True)
+class Bedtime:
+    """The model, what is remembered, and this night's randomness."""
+
+    network: Network
+    contents: Contents
+    dreamer: Dreamer
+    seed: int
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """The settings that a stage used, and the reason for each layer that it left out."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)
+
+
+@runtime_checkable
+class Stage(Protocol):
+    """Changes `bedtime.network.parameters` in place. `sleep` undoes it unless it helped."""
+
+    @property
+    def name(self) -> str: ...
+
+    def run(self, bedtime: Bedtime) -> Treatment: ...
+
+
+class Snapshot:
+    """A copy of some weights, to go back to."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self._pairs = [(parameter, parameter.detach().clone()) for parameter in parameters]
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        for parameter, copy in self._pairs:
+            parameter.copy_(copy)
+
+
+def layer_of(parameter: str) -> str:
+    return parameter.rpartition(".")[0]
+
+
+def out_of_reach(network: Network) -> dict[str, str]:
+    """The layers that no stage may change, each with the reason."""
+    below, under = set(network.entry.below), f"below {network.entry.at!r}"
+    return {
+        layer_of(name): under if name in below else "frozen"
+        for name, _ in network.model.named_parameters()
+        if name not in network.parameters
+    }

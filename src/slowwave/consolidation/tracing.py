@@ -1,0 +1,97 @@
+"""Watching one forward pass, to learn how a model is wired."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from slowwave.consolidation.batches import Inputs
+from slowwave.consolidation.calling import call
+
+MIXING = ("conv", "matmul", "mm", "einsum", "attention", "transpose", "permute")
+"""Operations with these words in their names break a chain even when they keep its shape."""
+
+
+class Trace(TorchFunctionMode):
+    """The wiring of a model, whatever code its `forward` holds.
+
+    Attributes:
+        below: The parameters and buffers that were used before the layer `entry` was called.
+        linears: The `Linear` layers that ran from there on, in order.
+        chains: Runs of those in which each feeds the next, unit for unit, through nothing but
+            activations, dropout and normalisation. The last layer counts even when alone.
+    """
+
+    def __init__(self, model: nn.Module, inputs: Inputs, entry: nn.Module | None = None) -> None:
+        super().__init__()
+        self.below: list[str] = []
+        self.linears: list[str] = []
+        self._runs: list[list[str]] = []
+        self._entered = entry is None
+        self._sources: dict[int, tuple[str, Tensor]] = {}
+        stored = chain(model.named_parameters(), model.named_buffers())
+        self._stored = {id(tensor): name for name, tensor in stored}
+        self._owners = {
+            id(weight): name
+            for name, module in model.named_modules()
+            if isinstance(module, nn.Linear)
+            and (weight := dict(module.named_parameters(recurse=False)).get("weight")) is not None
+        }
+        with (entry or model).register_forward_pre_hook(self._enter), self:
+            call(model, inputs)
+        self._sources.clear()
+        self.chains = [run for run in self._runs if len(run) > 1 or run[0] == self.linears[-1]]
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        operands = list(_tensors([args, list((kwargs or {}).values())]))
+        if not self._entered:
+            if any(True for _ in _tensors(result)):  # Reading a weight's dtype does not use it.
+                used = (self._stored.get(id(operand)) for operand in operands)
+                self.below += [name for name in used if name and name not in self.below]
+        elif func is functional.linear:
+            self._link(operands[0], operands[1], result)
+        elif isinstance(result, Tensor):
+            self._pass_on(func.__name__, operands, result)
+        return result
+
+    def _enter(self, *_: Any) -> None:
+        self._entered = True
+
+    def _source(self, tensor: Tensor) -> str | None:
+        return self._sources.get(id(tensor), (None,))[0]
+
+    def _link(self, given: Tensor, weight: Tensor, result: Tensor) -> None:
+        name = self._owners.get(id(weight))
+        if name is None or name in self.linears:
+            return
+        self.linears.append(name)
+        run = next((run for run in self._runs if run[-1] == self._source(given)), None)
+        if run:
+            run.append(name)
+        else:
+            self._runs.append([name])
+        self._sources[id(result)] = name, result  # Holding the tensor keeps its id from reuse.
+
+    def _pass_on(self, operation: str, operands: list[Tensor], result: Tensor) -> None:
+        flowing = [operand for operand in operands if id(operand) not in self._stored]
+        sources = {self._source(operand) for operand in flowing}
+        source = sources.pop() if len(sources) == 1 else None
+        self._sources.pop(id(result), None)
+        if source is None or any(word in operation for word in MIXING):
+            return
+        if result.shape == flowing[0].shape:
+            self._sources[id(result)] = source, result
+
+
+def _tensors(values: Any) -> Iterator[Tensor]:
+    if isinstance(values, Tensor):
+        yield values
+    elif isinstance(values, tuple | list):
+        for value in values:
+            yield from _tensors(value)

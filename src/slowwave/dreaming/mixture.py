@@ -1,0 +1,64 @@
+"""What is kept of one class: a mixture of low-rank Gaussians inside the class's own subspace."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+FEWEST_SAMPLES = 10
+"""No component describes fewer samples. A smaller class keeps its mean alone."""
+
+SAMPLES_PER_DIRECTION = 3
+
+
+class Mixture(NamedTuple):
+    """A class of d features, as K components of r directions each, in a subspace of R axes.
+
+    With standard normal noise a, b and c, a dream from component k is
+
+        place = centres[k] + a @ directions[k] + b * scatter[k]
+        dream = mean + unit * (place @ basis + c * residual)
+
+    The components share the basis, so each costs R numbers a direction and not d. `unit` is the
+    power of two nearest to each feature's range, which lets float16 hold features of any scale.
+    """
+
+    counts: Tensor  # K, int64: the samples behind each component
+    mean: Tensor  # d, float32
+    exponents: Tensor  # d, int8; all that follows is float16
+    residual: Tensor  # d
+    basis: Tensor  # R x d
+    centres: Tensor  # K x R
+    directions: Tensor  # K x r x R
+    scatter: Tensor  # K x R
+
+    @property
+    def samples(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def has_spread(self) -> bool:
+        return self.samples >= FEWEST_SAMPLES
+
+    @property
+    def unit(self) -> Tensor:
+        return torch.exp2(self.exponents.float())
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self)
+
+    def deviations(self, count: int, generator: torch.Generator, grain: float = 1.0) -> Tensor:
+        """Draw `count` dreams, less the mean. `grain` scales the noise outside the subspace."""
+
+        def noise(width: int) -> Tensor:
+            return torch.randn(count, width, generator=generator)
+
+        _, rank, axes = self.directions.shape
+        chosen = torch.multinomial(self.counts.float(), count, True, generator=generator)
+        places = self.centres.float()[chosen] + noise(axes) * self.scatter.float()[chosen]
+        places += (noise(rank)[:, None] @ self.directions.float()[chosen])[:, 0]
+        dreams = places @ (self.basis.float() * self.unit)
+        if grain:
+            dreams.addcmul_(noise(len(self.mean)), self.residual.float() * self.unit, value=grain)
+        return dreams
