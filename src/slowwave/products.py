@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 # Below this many multiplications, calling oneDNN costs more than it saves.
-ONEDNN_FROM = 1 << 21
+ONEDNN_FROM = 1 << 19
 HAS_ONEDNN = platform.machine().lower() in ("x86_64", "amd64") and bool(
     torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
 )
@@ -48,12 +48,11 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
-        rows, slopes = inputs.reshape(-1, weight.shape[1]), slope.reshape(-1, len(weight))
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
         return (
             product(slope, weight.T) if for_inputs else None,
-            product(slopes.T.contiguous(), rows.T) if for_weight else None,
-            slopes.sum(0) if for_bias else None,
+            product(slope.T.contiguous(), inputs.T) if for_weight else None,
+            slope.sum(0) if for_bias else None,
         )
 
 
@@ -61,8 +60,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, with its gradients."""
     if not _suits_onednn(input, weight) or torch.is_autocast_enabled("cpu"):
         return functional.linear(input, weight, bias)
-    output: Tensor = _Linear.apply(input, weight, bias)  # type: ignore[no-untyped-call]
-    return output
+    rows = input.reshape(-1, input.shape[-1])
+    output: Tensor = _Linear.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
+    return output if input.ndim == 2 else output.view(*input.shape[:-1], -1)
 
 
 class FastProducts(TorchFunctionMode):

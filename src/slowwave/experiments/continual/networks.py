@@ -9,11 +9,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from slowwave import products
 from slowwave.errors import InputError
 from slowwave.experiments.continual.settings import Network
 
 ROWS_AT_A_TIME = 1000
 CHANNELS = (16, 32)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return products.linear(input, self.weight, self.bias)
 
 
 class PaperDropout(nn.Module):
@@ -41,10 +47,10 @@ def build_network(
     has_bias = settings.kind != "paper"
     widths = [inputs, *settings.hidden]
     for below, above in pairwise(widths):
-        layers += [nn.Linear(below, above, has_bias), nn.ReLU(inplace=True)]
+        layers += [Linear(below, above, has_bias), nn.ReLU(inplace=True)]
         if settings.dropout:
             layers.append(PaperDropout(settings.dropout, generator))
-    network = nn.Sequential(*layers, nn.Linear(widths[-1], classes, has_bias))
+    network = nn.Sequential(*layers, Linear(widths[-1], classes, has_bias))
     for layer in network:
         if isinstance(layer, nn.Linear | nn.Conv2d):
             bound = layer.weight[0].numel() ** -0.5 if has_bias else settings.initial_weight
