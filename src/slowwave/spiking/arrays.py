@@ -3,27 +3,15 @@
 import math
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
 
 from slowwave.errors import InputError
 
 FloatArray = NDArray[np.floating[Any]]
 IndexArray = NDArray[np.int32]
-
-
-class SpikeLists(NamedTuple):
-    """Who fired when: `neurons[starts[t]:starts[t + 1]]` at step `t`, in rising order."""
-
-    starts: IndexArray
-    neurons: IndexArray
-
-    def raster(self, width: int) -> "csr_array[np.bool_]":
-        fired = np.ones(len(self.neurons), bool)
-        return csr_array((fired, self.neurons, self.starts), shape=(len(self.starts) - 1, width))
 
 
 def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:

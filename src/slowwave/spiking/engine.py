@@ -1,22 +1,26 @@
 """A night of spike replay: chunk by chunk, layer by layer, tile by tile."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array
 
-from slowwave.spiking.arrays import FloatArray, SpikeLists
-from slowwave.spiking.inputs import InputSpikes, chunks, starting_state
-from slowwave.spiking.kernel import merge_tiles, number_live, run_tile
+from slowwave.spiking.arrays import FloatArray
+from slowwave.spiking.inputs import InputSpikes, read_spikes, starting_state
+from slowwave.spiking.kernel import FADED, run_tile
 from slowwave.spiking.lanes import WIDTH
 from slowwave.spiking.rule import Rule
+from slowwave.spiking.spikes import SpikeLists, distinct, group, unpack
 from slowwave.spiking.threads import Team
 
-# A chunk's steps times the widest layer. It bounds the memory used, and the wait after Ctrl-C.
-CHUNK_CELLS = 2**25
+# These bound the memory that a night needs, and the wait after Ctrl-C.
 CHUNK_STEPS = 2**16
+CHUNK_CELLS = 2**25
+# Rows added or decayed, below which waking a thread costs more than it saves.
+WORTH_SHARING = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +29,8 @@ class Night:
 
     weights: list[FloatArray]
     """Outputs x inputs."""
-    spikes: "list[csr_array[np.bool_]]"
-    """Steps x outputs. The list is empty after `keep_spikes=False`."""
+    spikes: "list[csc_array[np.bool_]]"
+    """Steps x outputs, stored by neuron so that silence takes no room. Empty if not kept."""
     potentials: list[FloatArray]
     """Pass these, with `weights`, to go on with the same night."""
     spike_counts: list[NDArray[np.int64]]
@@ -47,23 +51,21 @@ def night(
     `weights` are outputs x inputs matrices, and set the precision: float32 or float64.
     `input_spikes` is a steps x inputs array of 0 and 1, dense or sparse, or a `Stimulus`.
     The result is the same, bit for bit, for any number of `threads`, and whether the night runs
-    whole or in pieces. With `keep_spikes=False`, memory does not grow with the night.
+    whole or in pieces. Only the spikes kept make memory grow with the night.
 
     >>> rule = Rule(scales=[1], thresholds=[1], decay=1, inc=0.5, dec=0.25, gated=False)
     >>> result = night([[[0.5, 0.5]]], [[1, 0], [1, 0]], rule)
     >>> result.spikes[0].toarray().ravel(), result.weights[0]
     (array([False,  True]), array([[1.  , 0.25]]))
     """
-    matrices, levels = starting_state(weights, rule, potentials)
-    widest = max(max(matrix.shape) for matrix in matrices)
-    length = max(1, min(CHUNK_CELLS // widest, CHUNK_STEPS))
-    layers = [_Layer(matrix, levels[index], rule, index) for index, matrix in enumerate(matrices)]
     with Team(threads) as team:
-        for spikes in chunks(input_spikes, matrices[0].shape[1], length):
+        matrices, levels = starting_state(weights, rule, potentials, team)
+        layers = [_Layer(matrices[i], levels[i], rule, i) for i in range(len(matrices))]
+        widest = max(max(matrix.shape) for matrix in matrices)
+        length = min(1 + CHUNK_CELLS // widest, CHUNK_STEPS)
+        for spikes in read_spikes(input_spikes, matrices[0].shape[1], length, team):
             for layer in layers:
-                spikes = layer.run(spikes, team)
-                if keep_spikes:
-                    layer.rasters.append(spikes.raster(len(layer.weights)))
+                spikes = layer.run(spikes, team, keep_spikes)
     return Night(
         weights=matrices,
         spikes=[layer.raster() for layer in layers if keep_spikes],
@@ -73,38 +75,42 @@ def night(
 
 
 class _Layer:
+    """One layer's state between chunks. Its potentials are padded to whole tiles."""
+
     def __init__(self, weights: FloatArray, potentials: FloatArray, rule: Rule, index: int) -> None:
         self.weights = weights
-        self.potentials = np.zeros((-(-len(weights) // WIDTH), WIDTH), weights.dtype)
+        self.potentials = np.zeros((math.ceil(len(weights) / WIDTH), WIDTH), weights.dtype)
         self.potentials.ravel()[: len(weights)] = potentials
-        threshold = max(rule.thresholds[index], 1e-30)
+        # The padding stays at 0, so it must not meet a threshold that has been rounded to 0.
+        threshold = max(rule.thresholds[index], FADED)
         constants = rule.scales[index], threshold, rule.decay, rule.inc, rule.dec
         self.constants = np.array(constants, weights.dtype)
         self.gated = bool(rule.gated)
         self.spike_counts = np.zeros(len(weights), np.int64)
-        self.rasters: list[csr_array[np.bool_]] = []
+        self.elapsed = 0
+        self.kept: list[tuple[NDArray[np.int64], NDArray[np.int64]]] = []
 
-    def run(self, spikes: SpikeLists, team: Team) -> SpikeLists:
-        tiles, steps = len(self.potentials), len(spikes.starts) - 1
-        live, slots = number_live(spikes.neurons, self.weights.shape[1])
-        events = np.empty((tiles, steps, 2), np.int64)
-        counts = np.empty(tiles, np.int64)
+    def run(self, spikes: SpikeLists, team: Team, keep_spikes: bool) -> SpikeLists:
+        outputs, inputs = self.weights.shape
+        length, live = len(spikes.starts) - 1, distinct(spikes.neurons, inputs)
 
-        def run(tile: int) -> None:
-            rows = self.weights[tile * WIDTH : (tile + 1) * WIDTH]
-            counts[tile] = run_tile(
-                rows,
-                self.potentials[tile],
-                spikes.starts,
-                slots,
-                live,
-                self.constants,
-                self.gated,
-                events[tile],
-            )
+        def run_from(first: int) -> NDArray[np.int64]:
+            rows, levels = self.weights[first : first + WIDTH], self.potentials[first // WIDTH]
+            return run_tile(rows, levels, *spikes, live, self.constants, self.gated, first)
 
-        team.share(run, tiles, worthwhile=tiles * (steps + len(slots) + 16 * len(live)) > 100_000)
-        return SpikeLists(*merge_tiles(events, counts, self.spike_counts))
+        tiles = range(0, outputs, WIDTH)
+        work = len(tiles) * (length + len(spikes.neurons) + 16 * len(live))
+        events = team.share(run_from, tiles, worthwhile=work > WORTH_SHARING)
+        steps, neurons = unpack(np.concatenate(events))
+        self.spike_counts += np.bincount(neurons, minlength=outputs)
+        if keep_spikes:
+            self.kept.append((steps + self.elapsed, neurons))
+        self.elapsed += length
+        starts, neurons = group(steps, neurons, length)
+        return SpikeLists(starts, neurons.astype(np.int32))
 
-    def raster(self) -> "csr_array[np.bool_]":
-        return self.rasters[0] if len(self.rasters) == 1 else vstack(self.rasters, format="csr")
+    def raster(self) -> "csc_array[np.bool_]":
+        steps, neurons = map(np.concatenate, zip(*self.kept, strict=True))
+        starts, steps = group(neurons, steps, len(self.weights))
+        fired = np.ones(len(steps), bool)
+        return csc_array((fired, steps, starts), shape=(self.elapsed, len(self.weights)))

@@ -1,6 +1,7 @@
-"""Check the arguments of a night, and read its input a chunk of steps at a time."""
+"""Check the arguments of a night, copy its state, and read its input in chunks of steps."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,52 +11,83 @@ from scipy.sparse import csr_array, issparse, sparray, spmatrix
 from slowwave.errors import InputError
 from slowwave.spiking.arrays import (
     FloatArray,
-    SpikeLists,
+    IndexArray,
     not_finite,
     per_layer,
     real_array,
     weight_chain,
 )
 from slowwave.spiking.rule import Rule
+from slowwave.spiking.spikes import NOT_BINARY, SpikeLists, in_blocks, scan, spans
 from slowwave.spiking.stimulus import Stimulus
+from slowwave.spiking.threads import ALONE, Team
 
-InputSpikes: TypeAlias = "ArrayLike | sparray | spmatrix | Stimulus"
+InputSpikes: TypeAlias = "ArrayLike | sparray[Any, Any] | spmatrix[Any] | Stimulus"
+
+COPY_CELLS = 2**17  # A block this small is still in cache when it is checked.
 
 
 def starting_state(
-    weights: Iterable[ArrayLike], rule: Rule, potentials: Iterable[ArrayLike] | None
+    weights: Iterable[ArrayLike],
+    rule: Rule,
+    potentials: Iterable[ArrayLike] | None,
+    team: Team = ALONE,
 ) -> tuple[list[FloatArray], list[FloatArray]]:
-    """Copies of the weights and potentials: in float32 if that holds them, else in float64."""
+    """Copies of the weights and potentials: in float32 if that holds the weights, else float64."""
     chain = weight_chain(weights)
     if not isinstance(rule, Rule):
         raise InputError(f"rule must be a Rule, not {type(rule).__name__}.")
     per_layer("rule.scales", rule.scales, len(chain))
     real = np.float32 if np.result_type(np.float32, *chain) == np.float32 else np.float64
+    levels: list[FloatArray]
     if potentials is None:
-        potentials = [np.zeros(len(layer)) for layer in chain]
-    layers, levels = [], []
-    for index, values in enumerate(per_layer("potentials", potentials, len(chain))):
-        level = real_array(f"potentials[{index}]", values)
-        if level.shape != chain[index].shape[:1]:
+        levels = [np.zeros(len(layer), real) for layer in chain]
+    else:
+        levels = _copy("potentials", _potentials(potentials, chain), real, team)
+    return _copy("weights", chain, real, team), levels
+
+
+def _potentials(given: Iterable[ArrayLike], chain: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    levels = []
+    for index, values in enumerate(per_layer("potentials", given, len(chain))):
+        levels.append(real_array(f"potentials[{index}]", values))
+        if levels[-1].shape != chain[index].shape[:1]:
             raise InputError(
-                f"potentials[{index}] has shape {level.shape}, "
+                f"potentials[{index}] has shape {levels[-1].shape}, "
                 f"but weights[{index}] has {len(chain[index])} outputs."
             )
-        layers.append(_finite_copy(f"weights[{index}]", chain[index], real))
-        levels.append(_finite_copy(f"potentials[{index}]", level, real))
-    return layers, levels
+    return levels
 
 
-def _finite_copy(name, values, real):
-    copy = np.array(values, real, order="C")
-    if not np.isfinite(copy).all():
-        raise not_finite(name)
-    return copy
+def _copy(name: str, arrays: list[NDArray[Any]], real: type, team: Team) -> list[FloatArray]:
+    # One allocation is large enough for huge pages, and so spares thousands of page faults.
+    ends = list(accumulate(array.size for array in arrays))
+    memory: FloatArray = np.empty(ends[-1], real)
+    copies = [
+        memory[end - array.size : end].reshape(array.shape)
+        for array, end in zip(arrays, ends, strict=True)
+    ]
+
+    def copy_block(block: tuple[int, range]) -> None:
+        index, rows = block[0], slice(block[1].start, block[1].stop)
+        copies[index][rows] = arrays[index][rows]
+        if not np.isfinite(copies[index][rows]).all():
+            raise not_finite(f"{name}[{index}]")
+
+    blocks = [
+        (index, rows)
+        for index, array in enumerate(arrays)
+        for rows in spans(range(len(array)), 1 + COPY_CELLS // array[0].size)
+    ]
+    team.share(copy_block, blocks, worthwhile=memory.size > 8 * COPY_CELLS)
+    return copies
 
 
-def chunks(input_spikes: InputSpikes, inputs: int, length: int) -> Iterator[SpikeLists]:
-    """Check all of `input_spikes` now, and yield at least one chunk of up to `length` steps."""
-    source = input_spikes
+def read_spikes(
+    input_spikes: InputSpikes, inputs: int, length: int, team: Team = ALONE
+) -> Iterator[SpikeLists]:
+    """Check all of `input_spikes`, then yield at least one chunk of up to `length` steps."""
+    source: Any = input_spikes
     if not (isinstance(source, Stimulus) or issparse(source)):
         source = real_array("input_spikes", source)
     if len(source.shape) != 2 or source.shape[1] != inputs:
@@ -63,13 +95,40 @@ def chunks(input_spikes: InputSpikes, inputs: int, length: int) -> Iterator[Spik
             f"input_spikes must be steps x {inputs}, as weights[0] takes {inputs} inputs, "
             f"but its shape is {source.shape}."
         )
-    firsts = range(0, max(source.shape[0], 1), length)
+    chunks = spans(range(source.shape[0]), length)
     if isinstance(source, Stimulus):
-        return (source.spike_lists(first, first + length) for first in firsts)
-    source = csr_array(source, copy=True)
-    source.sum_duplicates()
-    source.eliminate_zeros()
-    if (source.data != 1).any():
-        raise InputError("input_spikes must hold only 0 and 1.")
-    parts = (source[first : first + length] for first in firsts)
-    return (SpikeLists(p.indptr.astype(np.int32), p.indices.astype(np.int32)) for p in parts)
+        yield from (source.draw(span, team) for span in chunks)
+        return
+    starts, neurons = _from_sparse(source) if issparse(source) else _from_dense(source, team)
+    for span in chunks:
+        marks = starts[span.start : span.stop + 1]
+        fired = np.require(neurons[marks[0] : marks[-1]], np.int32, ["C", "W"])
+        yield SpikeLists((marks - marks[0]).astype(np.int64), fired)
+
+
+def _from_sparse(source: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    raster = csr_array(source)
+    if not (raster.has_canonical_format and (raster.data == 1).all()):
+        raster = raster.copy()
+        raster.sum_duplicates()
+        raster.eliminate_zeros()
+        if (raster.data != 1).any():
+            raise InputError(NOT_BINARY)
+    # SciPy does not check this when it builds an array, and the kernel checks no bounds.
+    if raster.nnz and not 0 <= raster.indices.min() <= raster.indices.max() < raster.shape[1]:
+        raise InputError("input_spikes is damaged: it has column indices outside its shape.")
+    return raster.indptr, raster.indices
+
+
+def _from_dense(raster: NDArray[Any], team: Team) -> SpikeLists:
+    steps, width = raster.shape
+
+    def scan_block(span: range, starts: NDArray[np.int64]) -> IndexArray:
+        cells = raster[span.start : span.stop].ravel()
+        if cells.dtype == bool:
+            cells = cells.view(np.uint8)
+        elif cells.dtype not in (np.uint8, np.int64, np.float32, np.float64):
+            cells = cells.astype(np.float64)
+        return scan(cells, width, starts)
+
+    return in_blocks(scan_block, range(steps), width, team)

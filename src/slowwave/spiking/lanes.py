@@ -6,13 +6,20 @@ Each function here takes the types of its arguments and returns the code to emit
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import extending, types
+from numba.cpython.unsafe import numbers
+from numba.extending import models, overload, register_model
 
 WIDTH = 64
+BLOCK = 16
+
+# Numba's own annotations count an argument that callers do not pass.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+lowest_bit: Callable[..., int] = numbers.trailing_zeros
 
 
 class Lanes(types.Type):
@@ -25,12 +32,14 @@ class Lanes(types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))  # type: ignore[no-untyped-call]
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def _address(
+    context: Any, builder: Any, array_type: Any, array: Any, offset: Any, width: int = WIDTH
+) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    vector = context.get_value_type(Lanes(array_type.dtype))
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), width)
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
@@ -74,6 +83,45 @@ def at_least(_: Any, lanes: Any, limits: Any) -> Any:
         return builder.bitcast(builder.fcmp_ordered(">=", *values), ir.IntType(WIDTH))
 
     return types.int64(lanes, limits), emit
+
+
+@intrinsic
+def nonzero(_: Any, lanes: Any) -> Any:
+    """`lanes != 0`, as an integer with one bit per lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats = isinstance(lanes.dtype, types.Float)
+        compare = builder.fcmp_unordered if floats else builder.icmp_unsigned
+        return builder.bitcast(compare("!=", values[0], values[0].type(None)), ir.IntType(WIDTH))
+
+    return types.int64(lanes), emit
+
+
+@intrinsic
+def transpose(_: Any, rows: Any, corner: Any, stride: Any, columns: Any, target: Any) -> Any:
+    """Copy a square of `BLOCK` x `BLOCK`, with no bounds check:
+
+    `columns.flat[target + j * WIDTH + i] = rows.flat[corner + i * stride + j]`
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source, corner, stride, destination, target = values
+        offsets = (builder.add(corner, builder.mul(stride, stride.type(i))) for i in range(BLOCK))
+        lines = [
+            builder.load(_address(context, builder, rows, source, offset, BLOCK), align=1)
+            for offset in offsets
+        ]
+        # Zipping the first half of the lines with the second, log2(BLOCK) times, transposes them.
+        zipped = [index for i in range(BLOCK) for index in (i, BLOCK + i)]
+        halves = [ir.VectorType(ir.IntType(32), BLOCK)(zipped[i : i + BLOCK]) for i in (0, BLOCK)]
+        for _ in range(BLOCK.bit_length() - 1):
+            pairs = zip(lines, lines[BLOCK // 2 :], strict=False)
+            lines = [builder.shuffle_vector(*pair, half) for pair in pairs for half in halves]
+        for j, line in enumerate(lines):
+            offset = builder.add(target, target.type(j * WIDTH))
+            builder.store(line, _address(context, builder, columns, destination, offset, BLOCK), 1)
+
+    return types.void(rows, types.intp, types.intp, columns, types.intp), emit
 
 
 @intrinsic

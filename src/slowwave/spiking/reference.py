@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from slowwave.spiking.arrays import FloatArray
 from slowwave.spiking.engine import Night
-from slowwave.spiking.inputs import InputSpikes, chunks, starting_state
+from slowwave.spiking.inputs import InputSpikes, read_spikes, starting_state
 from slowwave.spiking.rule import Rule, gate
 
 
@@ -53,7 +53,7 @@ def steps(
     """
     matrices, levels = starting_state(weights, rule, potentials)
     inputs = matrices[0].shape[1]
-    for chunk in chunks(input_spikes, inputs, length=1024):
+    for chunk in read_spikes(input_spikes, inputs, length=1024):
         for pre in chunk.raster(inputs).toarray():
             records = []
             for layer in range(len(matrices)):
@@ -86,4 +86,4 @@ def reference_night(
         for rows, matrix in zip(fired, matrices, strict=True)
     ]
     counts = [raster.sum(axis=0) for raster in rasters]
-    return Night(matrices, [csr_array(raster) for raster in rasters], levels, counts)
+    return Night(matrices, [csc_array(raster) for raster in rasters], levels, counts)

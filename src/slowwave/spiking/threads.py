@@ -2,19 +2,24 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from numba import config
 
 from slowwave.spiking.arrays import whole_number
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def default_threads() -> int:
     """The cores that this process may use, capped by NUMBA_NUM_THREADS and OMP_NUM_THREADS."""
     limits = (os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"))
     caps = [int(limit) for limit in limits if limit.isdecimal() and int(limit)]
-    return min([config.NUMBA_DEFAULT_NUM_THREADS, *caps])
+    cores: int = config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
+    return min([cores, *caps])
 
 
 class Team(ThreadPoolExecutor):
@@ -24,18 +29,27 @@ class Team(ThreadPoolExecutor):
         self.size = default_threads() if threads is None else whole_number("threads", threads, 1)
         super().__init__(self.size, "slowwave")
 
-    def share(self, task: Callable[[int], None], count: int, *, worthwhile: bool) -> None:
-        """Run `task(0)` to `task(count - 1)`. An error or Ctrl-C drops those not yet begun."""
-        waiting = iter(range(count))
+    def share(
+        self, run: Callable[[Task], Result], tasks: Sequence[Task], *, worthwhile: bool
+    ) -> list[Result]:
+        """`[run(task) for task in tasks]`. An error or Ctrl-C drops the tasks not yet begun."""
+        waiting = enumerate(tasks)
+        results: dict[int, Result] = {}
 
         def work() -> None:
-            try:
-                for index in waiting:
-                    task(index)
-            finally:
-                deque(waiting, maxlen=0)
+            for index, task in waiting:
+                results[index] = run(task)
 
-        helpers = [self.submit(work) for _ in range(min(self.size, count) - 1 if worthwhile else 0)]
-        work()
+        try:
+            workers = min(self.size, len(tasks)) if worthwhile else 1
+            helpers = [self.submit(work) for _ in range(workers - 1)]
+            work()
+        finally:
+            deque(waiting, maxlen=0)
         for helper in helpers:
-            helper.result()
+            if not helper.cancel():
+                helper.result()
+        return [results[index] for index in range(len(tasks))]
+
+
+ALONE = Team(1)
