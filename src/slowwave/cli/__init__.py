@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from slowwave.cli import evaluate, explore, learn, list_presets, predict, report, run
+from slowwave.cli import demo, evaluate, explore, learn, list_presets, predict, report, run, tune
 from slowwave.errors import SlowwaveError
 
 app = typer.Typer(
@@ -13,9 +13,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(run.run)
 app.command("list")(list_presets.list_presets)
 app.command()(report.report)
+app.command()(tune.tune)
 app.command()(learn.learn)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)

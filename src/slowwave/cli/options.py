@@ -1,46 +1,37 @@
-"""What `run` and `tune` share."""
+"""The arguments and options that `learn`, `predict` and `evaluate` share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from slowwave.experiments.experiment import Experiment
+TABLES = "Reading tables"
+IMAGES = "Reading images"
 
-ExperimentName = Annotated[
-    str, typer.Argument(metavar="PRESET_OR_TOML", help="A preset's name, or an experiment file.")
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model file.")]
+Data = Annotated[
+    Path,
+    Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or .npz file, or a folder of images."),
 ]
-Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="The output folder.")]
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as training.epochs=3."),
+Label = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column or array of classes. The model remembers a column."),
 ]
-Jobs = Annotated[int, typer.Option(min=1, help="Runs at a time, which share the cores.")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+Encoding = Annotated[str, Option(help="Such as cp1252 or utf-16.", rich_help_panel=TABLES)]
+Separator = Annotated[
+    str | None, Option(help="Between cells, if it is not found.", rich_help_panel=TABLES)
 ]
-Device = Annotated[str | None, typer.Option(help="Where PyTorch computes, such as cuda.")]
-
-INTERRUPTED = 130
-
-
-def experiment_from(
-    name: str, assignments: list[str] | None, flags: dict[str, Any]
-) -> "Experiment":
-    from slowwave.experiments.experiment import load_experiment, parse_changes
-
-    given = {key: value for key, value in flags.items() if value is not None}
-    return load_experiment(name).with_changes(parse_changes(assignments or []) | given)
-
-
-@contextmanager
-def resumable(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        message = f"Stopped. Finished work is kept in {folder}: run the same command to go on."
-        typer.echo(message, err=True)
-        raise typer.Exit(INTERRUPTED) from None
+Decimal = Annotated[
+    str | None, Option(help="The decimal mark, where 1,234 is ambiguous.", rich_help_panel=TABLES)
+]
+Sheet = Annotated[
+    str | None, Option(help="The worksheet, if several hold tables.", rich_help_panel=TABLES)
+]
+Backbone = Annotated[
+    str | None,
+    Option(
+        help="A pretrained model's hub name or folder. A new model takes facebook/dinov2-small "
+        "by default, and remembers its backbone.",
+        rich_help_panel=IMAGES,
+    ),
+]

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from slowwave.cli import options
-from slowwave.errors import SlowwaveError
 
 
 def run(
@@ -23,20 +22,10 @@ def run(
 ) -> None:
     """Run an experiment, or resume it."""
     with options.resumable(out):
-        from slowwave.experiments.results import load_results
         from slowwave.experiments.runner import Workers, run_experiment
-        from slowwave.report.tables import accuracy_table
-        from slowwave.report.terminal import print_table
 
         chosen = None if methods is None else [method.strip() for method in methods.split(",")]
         flags = {"methods": chosen, "seeds": seeds, "device": device}
         experiment = options.experiment_from(name, assignments, flags)
         errors = run_experiment(experiment, out, Workers(jobs, scheduler, checkpoint_every))
-    for results in load_results(out):
-        if results.name == experiment.name:
-            print_table(accuracy_table(results))
-    if errors:
-        raise SlowwaveError(
-            f"{len(errors)} of the runs failed. Their errors are in {out / 'failures'}, "
-            "and the same command tries them again."
-        )
+    options.conclude(experiment, out, errors)

@@ -7,6 +7,8 @@ from typing import Any
 
 from slowwave.errors import InputError
 
+_searched: set[Path] = set()
+
 
 def is_import_path(method: str) -> bool:
     return ":" in method
@@ -14,6 +16,7 @@ def is_import_path(method: str) -> bool:
 
 def search_in(folder: Path) -> None:
     """Let import paths name modules in `folder`. Installed packages still come first."""
+    _searched.add(folder)
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 
@@ -29,3 +32,8 @@ def source_files(method: str) -> list[Path]:
     """The files that define a method, or the methods joined by `+`, if they are the user's."""
     modules = [part.partition(":")[0] for part in method.split("+") if is_import_path(part)]
     return [Path(imported(module).__file__) for module in modules]
+
+
+def loose_files(method: str) -> list[Path]:
+    """Those that are single modules beside an experiment file, which other machines lack."""
+    return [path for path in source_files(method) if path.parent in _searched]

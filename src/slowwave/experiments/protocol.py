@@ -80,6 +80,8 @@ class Protocol(ABC, Generic[S]):
     methods: ClassVar[tuple[str, ...]]
     always_shown: ClassVar[tuple[str, ...]] = ()
     """Settings that every table names, swept or not."""
+    has_old_tasks: ClassVar[bool] = False
+    """Whether a score reads data of tasks that the learner can no longer see."""
 
     @abstractmethod
     def run(self, method: str, settings: S, seed: int, context: Context) -> Outcome: ...

@@ -38,14 +38,17 @@ class Workers:
 
 
 def run_experiment(
-    experiment: Experiment, folder: PathLike, workers: Workers | None = None
+    experiment: Experiment, folder: PathLike, workers: Workers | None = None, afresh: bool = False
 ) -> dict[str, str]:
     """Run or resume `experiment` in `folder`. Returns the error of each run that failed."""
     store = Store(Path(folder).resolve())
     cells = plan(experiment)
-    finished = store.finished()
     # Seed by seed, so that a sweep that is cut short has compared like with like.
     jobs = [Job(cell, seed) for seed in experiment.seed_list for cell in cells]
+    if afresh:
+        for job in jobs:
+            store.forget(job.name)
+    finished = store.finished()
     pending = [job for job in jobs if job.name not in finished]
     workers = workers or Workers()
     estimate = prepare(pending, workers)

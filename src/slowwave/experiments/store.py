@@ -74,6 +74,10 @@ class Store:
         RUN.save_json(self._path("runs", name), record)
         self._path("failures", name).unlink(missing_ok=True)
 
+    def forget(self, name: str) -> None:
+        self._path("runs", name).unlink(missing_ok=True)
+        shutil.rmtree(self._path("checkpoints", name, ""), ignore_errors=True)
+
     def run(self, name: str) -> dict[str, Any]:
         return RUN.load_json(self._path("runs", name))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from slowwave.experiments.results import CellResults, Results
-from slowwave.report.pictures import COLOURS, Picture, panels
+from slowwave.report.pictures import COLOURS, Picture, legend, panels
 
 MAX_BARS = 40
 
@@ -34,7 +34,7 @@ def pictures(results: Results) -> Iterator[Picture]:
     if published:
         marks = zip(*published, strict=True)
         axes.plot(*marks, "|", color=COLOURS[5], markersize=16, mew=2.5, label="published")
-        figure.legend(loc="outside upper right", ncols=2)
+        legend(figure, axes)
     axes.set_yticks(rows, [cell_name(results, cell) for cell in cells])
     axes.set(xlim=(0, 101), ylim=(len(cells) - 0.4, -0.6), xlabel="accuracy (%)")
     yield Picture("Accuracy", caption, figure)

@@ -43,3 +43,9 @@ def panels(count: int = 1, columns: int = 3, size: tuple[float, float] = (3.2, 2
     rows = -(-count // columns)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def legend(figure: Figure, axes: Any) -> None:
+    """One legend above the whole figure, from the labels of `axes`."""
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=max(1, min(len(labels), 6)))

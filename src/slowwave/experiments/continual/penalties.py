@@ -51,7 +51,7 @@ class Anchored(Method, ABC):
 
 
 class ElasticWeights(Anchored):
-    """Online EWC (Kirkpatrick et al., 2017): importance is the mean squared gradient of a sample."""
+    """Online EWC (Kirkpatrick et al., 2017): importance is the mean squared gradient."""
 
     def __init__(self, network: nn.Module, settings: ContinualSettings) -> None:
         super().__init__(network, settings)

@@ -30,6 +30,7 @@ class Continual(Protocol[ContinualSettings]):
 
     settings = ContinualSettings
     methods = (*METHODS, "rehearsal+spike-replay")
+    has_old_tasks = True
 
     def check(self, method: str, settings: ContinualSettings) -> None:
         parts = method.split("+")
