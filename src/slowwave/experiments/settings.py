@@ -24,7 +24,7 @@ class DataSettings(Settings):
     data: str = "mnist"
     """`mnist`, `fashion-mnist`, `cifar-10`, `digits`, or the path of a table or `.npz`."""
     test_data: str | None = None
-    """A second file to score on. Without it, a fifth of each class in `data` is set aside."""
+    """A second file to score on. Without it, a quarter of each class in `data` is set aside."""
     label: str | None = None
     """The column of a table that holds the classes."""
     backbone: str | None = None
