@@ -1,20 +1,18 @@
 """Time the public `night()` against a plain PyTorch stepper, with the same threads.
 
-    python benchmarks/spike_replay.py [mnist] [shapes] [overheads]
+    python benchmarks/spike_replay.py [mnist] [shapes]
 
 The MNIST network is trained here, on the digits 0 and 1, and sleeps with the paper's constants.
 """
 
-import os
 import sys
-import tempfile
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import torch
-from timing import best_seconds, print_table, run_python
+from timing import best_seconds, print_table
 
 from slowwave.data.sets import load
 from slowwave.spiking import Rule, Stimulus, calibrate, night
@@ -126,6 +124,8 @@ def mnist():
     busy = replace(busy, thresholds=[busy.thresholds[0], 1e9, 1e9])
     rows.append(compare("Busy, first layer", weights, stimulus(1000), busy))
     print_comparison("784-1200-1200-10", rows)
+    (copying,) = best_seconds(lambda: [layer.copy() for layer in weights], rounds=9)
+    print(f"\nCopying the weights alone takes {copying * 1e3:.1f} ms.")
 
 
 def shapes():
@@ -144,26 +144,8 @@ def shapes():
     print_comparison("Random weights, 2% of inputs firing", rows)
 
 
-LONG_NIGHT = """
-import sys, numpy as np
-from slowwave.spiking import Rule, Stimulus, night
-random = np.random.default_rng(0)
-weights = [random.normal(0, 0.01, s).astype("f4") for s in [(1200, 784), (1200, 1200), (10, 1200)]]
-stimulus = Stimulus(np.full((28, 28), 0.22), 240, int(sys.argv[1]), window=11)
-night(weights, stimulus, Rule([1] * 3, [30] * 3, 0.999, 0.032, 0.0033), keep_spikes=False)
-"""
-
-
-def overheads():
-    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
-        runs = [("1,000, compiling", run_python("-c", LONG_NIGHT, 1000))]
-        runs += [(f"{n:,}", run_python("-c", LONG_NIGHT, n)) for n in (1000, 10**5, 10**6, 10**7)]
-    rows = [(name, f"{seconds:.1f}", f"{megabytes:.0f}") for name, (seconds, megabytes) in runs]
-    print_table("A whole process, 784-1200-1200-10", ("Steps", "Seconds", "Peak MB"), rows)
-
-
 if __name__ == "__main__":
     torch.set_num_threads(default_threads())
-    parts = {part.__name__: part for part in (mnist, shapes, overheads)}
+    parts = {part.__name__: part for part in (mnist, shapes)}
     for part in sys.argv[1:] or parts:
         parts[part]()

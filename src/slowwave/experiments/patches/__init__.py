@@ -1,0 +1,1 @@
+"""The four pictures: the smallest network that forgets and recovers."""
