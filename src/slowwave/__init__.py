@@ -4,10 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from slowwave.consolidation import DreamReplay as DreamReplay
+    from slowwave.consolidation import Memory as Memory
+    from slowwave.consolidation import SleepReport as SleepReport
+    from slowwave.consolidation import SpikeReplay as SpikeReplay
+    from slowwave.consolidation import grow_output as grow_output
+    from slowwave.consolidation import sleep as sleep
     from slowwave.errors import SlowwaveError as SlowwaveError
+    from slowwave.estimators.continual import ContinualClassifier as ContinualClassifier
+    from slowwave.estimators.forward_forward import (
+        ForwardForwardClassifier as ForwardForwardClassifier,
+    )
 
 _HOMES = {
+    "DreamReplay": "consolidation",
+    "Memory": "consolidation",
+    "SleepReport": "consolidation",
+    "SpikeReplay": "consolidation",
+    "grow_output": "consolidation",
+    "sleep": "consolidation",
     "SlowwaveError": "errors",
+    "ContinualClassifier": "estimators.continual",
+    "ForwardForwardClassifier": "estimators.forward_forward",
 }
 __all__ = list(_HOMES)
 
