@@ -1,0 +1,1 @@
+"""Forward-Forward under sleep deprivation."""

@@ -1,0 +1,24 @@
+"""Refusing settings that cannot be used, by name."""
+
+import math
+from numbers import Integral, Real
+
+from slowwave.errors import InputError
+
+
+def require_counts(minimum: int = 1, **settings: object) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, Integral) and int(value) >= minimum):
+            raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}.")
+
+
+def require_positive(**settings: object) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise InputError(f"{name} must be a number above 0, not {value!r}.")
+
+
+def require_shares(**settings: object) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, Real) and 0 <= float(value) < 1):
+            raise InputError(f"{name} must be at least 0 and below 1, not {value!r}.")

@@ -1,0 +1,118 @@
+"""The few operations that an update spends its time in, each with its gradient."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Below this many multiplications, calling oneDNN costs more than it saves.
+ONEDNN_FROM = 1 << 21
+HAS_ONEDNN = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+
+# glibc gives freed blocks back to the system unless it has seen a larger one freed. Without
+# this, faulting the same pages in again can take a third of each update.
+torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
+
+
+def _is_cpu_float(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype == torch.float32
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b.T`, with no gradient. It copies nothing if `a` is contiguous.
+
+    PyTorch sends float32 products to MKL, which runs at half speed on AMD processors. The
+    oneDNN that it also ships does not, and has the same precision.
+    """
+    if HAS_ONEDNN and _is_cpu_float(a) and len(a) * b.numel() >= ONEDNN_FROM:
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+        return result
+    return a @ b.T
+
+
+def _tanh(values: Tensor) -> Tensor:
+    """NumPy's is up to ten times faster on a CPU."""
+    if _is_cpu_float(values):
+        return torch.from_numpy(np.tanh(values.numpy(force=True)))
+    return values.tanh()
+
+
+class _Linear(torch.autograd.Function):
+    # Outputs lie in memory neuron by neuron, so that neither product transposes anything.
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs)
+        drive = product(weight, inputs).t_()
+        return drive if bias is None else drive.add_(bias)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[None, Tensor, Tensor | None]:
+        (inputs,) = ctx.saved_tensors
+        bias_slope = slope.sum(0) if ctx.needs_input_grad[2] else None
+        return None, product(slope.T, inputs.T), bias_slope
+
+
+class _MeanSquare(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        ctx.save_for_backward(values)
+        return (values * values).mean(-1)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> Any:
+        (values,) = ctx.saved_tensors
+        return values * (slope * (2 / values.shape[-1])).unsqueeze(-1)
+
+
+class _Tanh(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, drive: Tensor) -> Tensor:
+        ctx.save_for_backward(activity := _tanh(drive))
+        return activity
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(slope, *ctx.saved_tensors)
+
+
+class _Tanhshrink(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, drive: Tensor) -> Tensor:
+        ctx.save_for_backward(squashed := _tanh(drive))
+        ctx.mark_dirty(drive)
+        return drive.sub_(squashed)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> Any:
+        (squashed,) = ctx.saved_tensors
+        return (squashed * squashed).mul_(slope)
+
+
+def _apply(function: Any, *arguments: Tensor | None) -> Tensor:
+    result: Tensor = function.apply(*arguments)
+    return result
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`inputs @ weight.T + bias`. No gradient reaches the inputs, so none crosses layers."""
+    return _apply(_Linear, inputs.detach(), weight, bias)
+
+
+def mean_square(values: Tensor) -> Tensor:
+    """The mean of squares along the last axis."""
+    return _apply(_MeanSquare, values)
+
+
+def tanh(drive: Tensor) -> Tensor:
+    return _apply(_Tanh, drive)
+
+
+def tanhshrink_(drive: Tensor) -> Tensor:
+    """`drive - tanh(drive)`, in place."""
+    return _apply(_Tanhshrink, drive)
+
+
+def lengths(rows: Tensor) -> Tensor:
+    """The length of each row. PyTorch's norm is quick only along contiguous memory."""
+    return rows.norm(dim=1) if rows.is_contiguous() else (rows * rows).sum(1).sqrt_()

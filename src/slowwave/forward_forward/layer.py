@@ -1,0 +1,79 @@
+"""One layer: normalise the input, apply a linear map, then the activation."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from slowwave.errors import unknown
+from slowwave.forward_forward import kernels
+
+LENGTH_EPSILON = 1e-4
+
+# An activation may overwrite its argument.
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "elu": functional.elu_,
+    "silu": functional.silu,
+    "tanh": kernels.tanh,
+    "tanhshrink": kernels.tanhshrink_,
+    "softplus": functional.softplus,
+    "mish": functional.mish,
+}
+
+
+class Layer(nn.Module):
+    """A dense layer that learns alone: no gradient reaches its input.
+
+    Scaling each input to `length` hides the goodness of the layer before, so this one must find
+    evidence of its own; None leaves inputs as they are. Weights start as in `nn.Linear`.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        width: int,
+        activation: str = "relu",
+        *,
+        length: float | None = 1.0,
+        bias: bool = True,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        if activation not in ACTIVATIONS:
+            raise unknown("activation", activation, ACTIVATIONS)
+        self.activation = activation
+        self.length = length
+
+        def uniform(*shape: int) -> nn.Parameter:
+            bound = inputs**-0.5
+            return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
+
+        self.weight = uniform(width, inputs)
+        self.bias = uniform(width) if bias else None
+
+    def normalise(self, inputs: Tensor) -> Tensor:
+        inputs = inputs.detach()
+        if self.length is None:
+            return inputs
+        return inputs * self.gain(kernels.lengths(inputs))[:, None]
+
+    def gain(self, lengths: Tensor) -> Tensor:
+        """The factors by which `normalise` multiplies inputs of these lengths."""
+        if self.length is None:
+            return torch.ones_like(lengths)
+        return self.length / (lengths + LENGTH_EPSILON)
+
+    def activate(self, drive: Tensor) -> Tensor:
+        return ACTIVATIONS[self.activation](drive)
+
+    def respond(self, normalised: Tensor) -> Tensor:
+        return self.activate(kernels.linear(normalised, self.weight, self.bias))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.respond(self.normalise(inputs))
+
+    def extra_repr(self) -> str:
+        width, inputs = self.weight.shape
+        return f"{inputs}, {width}, {self.activation}"

@@ -1,0 +1,63 @@
+"""How one layer learns from one batch."""
+
+import torch
+from torch import Tensor, nn
+
+from slowwave.forward_forward import kernels
+from slowwave.forward_forward.adam import Adam
+from slowwave.forward_forward.layer import Layer
+from slowwave.forward_forward.rule import Response, Rule
+from slowwave.forward_forward.schedule import Phase
+
+POSITIVE, NEGATIVE = 0, 1
+
+
+class Learner(nn.Module):
+    """A layer, with what it keeps between batches: an Adam and a mean goodness for each phase."""
+
+    goodness: Tensor
+
+    def __init__(self, layer: Layer, rule: Rule, threshold: float, classes: int) -> None:
+        super().__init__()
+        self.layer = layer
+        self.rule = rule
+        self.threshold = threshold
+        self.classes = classes
+        self.awake = Adam(layer)
+        self.asleep = Adam(layer)
+        self.register_buffer("goodness", layer.weight.new_zeros(2))
+
+    def update(
+        self, inputs: dict[int, Tensor], labels: dict[int, Tensor], phase: Phase, rate: float
+    ) -> None:
+        """One step on normalised inputs, keyed by POSITIVE, NEGATIVE or both."""
+        activity = {kind: self.layer.respond(batch) for kind, batch in inputs.items()}
+        goodness = {kind: kernels.mean_square(each) for kind, each in activity.items()}
+        for kind, each in goodness.items():
+            self.goodness[kind] = each.detach().mean()
+
+        def seen(kind: int) -> Response:
+            other = NEGATIVE - kind
+            return Response(
+                layer=self.layer,
+                inputs=inputs[kind],
+                activity=activity[kind],
+                goodness=goodness[kind],
+                opposite=goodness[other] if self.rule.paired else self.goodness[other],
+                labels=labels[kind],
+                classes=self.classes,
+                threshold=self.threshold,
+                awake=phase.awake,
+            )
+
+        losses = []
+        if phase.positive:
+            losses.append(self.rule.positive_loss(seen(POSITIVE)).mean())
+        if phase.negative and NEGATIVE in inputs:
+            losses.append(self.rule.negative_loss(seen(NEGATIVE)).mean())
+        optimiser = self.awake if phase.positive else self.asleep
+        optimiser.descend(sum(losses[1:], losses[0]), rate)
+
+    @torch.no_grad()
+    def hand_on(self, inputs: dict[int, Tensor]) -> dict[int, Tensor]:
+        return {kind: self.layer.respond(batch) for kind, batch in inputs.items()}

@@ -1,0 +1,56 @@
+"""When the network wakes and when it sleeps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from slowwave.forward_forward.checks import require_counts
+
+
+class Phase(NamedTuple):
+    """What one batch is: positive (awake), negative (asleep), or both in one update.
+
+    `awake` is the length of the waking period, by which the paper divides the positive rate.
+    """
+
+    positive: bool
+    negative: bool
+    awake: int = 1
+
+
+# From the epoch and the number of batches so far, both counted from 0.
+Schedule = Callable[[int, int], Phase]
+
+
+@dataclass(frozen=True)
+class Alternating:
+    """`awake` positive batches, then `asleep` negative ones, running on across epochs.
+
+    With `breaks`, every second epoch runs at `awake = 1`. The paper does not say whether the
+    positive rate then rises to match; `breaks_change_rate` decides.
+
+    >>> [Alternating(awake=3)(0, batch).positive for batch in range(5)]
+    [True, True, True, False, True]
+    """
+
+    awake: int = 1
+    asleep: int = 1
+    breaks: bool = False
+    breaks_change_rate: bool = True
+
+    def __post_init__(self) -> None:
+        require_counts(awake=self.awake)
+        require_counts(0, asleep=self.asleep)
+
+    def __call__(self, epoch: int, batch: int) -> Phase:
+        awake = 1 if self.breaks and epoch % 2 else self.awake
+        positive = batch % (awake + self.asleep) < awake
+        return Phase(positive, not positive, awake if self.breaks_change_rate else self.awake)
+
+
+@dataclass(frozen=True)
+class Unseparated:
+    """Hinton's schedule: every update sees a positive and a negative batch."""
+
+    def __call__(self, epoch: int, batch: int) -> Phase:
+        return Phase(positive=True, negative=True)
