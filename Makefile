@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-avalanche lint
 
 demo: .venv/installed
 	$(BIN)/slowwave demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-avalanche: .venv-avalanche/installed
+	.venv-avalanche/bin/pytest tests/integrations/test_avalanche.py src/slowwave/integrations/avalanche.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -18,4 +21,11 @@ lint: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# Avalanche needs torchvision, and so another build of PyTorch (about 6 GB).
+.venv-avalanche/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-avalanche
+	.venv-avalanche/bin/pip install --quiet torch==2.14.1 torchvision==0.29.1 hypothesis pytest \
+		--editable ".[avalanche]"
 	touch $@

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from filelock import FileLock
@@ -19,6 +19,8 @@ from slowwave.storage import Format
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+T = TypeVar("T")
 
 FEATURES = Format("features", 1)
 IMAGE_SIZES = range(16, 1025)
@@ -65,11 +67,13 @@ class Backbone:
     def _pool(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         import torch
 
+        from slowwave.products import FastProducts
+
         scaled = (pixels / np.float32(255) - self._mean) / self._spread
         batch = torch.from_numpy(scaled).permute(0, 3, 1, 2).to(self._device)
         option = "interpolate_pos_encoding"
         accepted = inspect.signature(self._model.forward).parameters
-        with torch.inference_mode():
+        with torch.inference_mode(), FastProducts():
             output = self._model(pixel_values=batch, **{option: True} if option in accepted else {})
         pooled = output.get("pooler_output") if self._has_pooler else None
         if pooled is None:
@@ -98,14 +102,21 @@ def as_features(data: DataSet, backbone: str, size: int, device: str = "cpu") ->
     return DataSet(train, test, train.x.shape[1:], data.class_names)
 
 
-def _pictures(rows: NDArray[np.float32], shape: tuple[int, ...]) -> Iterator["Image"]:
-    from PIL.Image import fromarray
+def with_progress(images: Iterable[T]) -> Iterable[T]:
     from rich.console import Console
     from rich.progress import track
 
+    console = Console(stderr=True)
+    hidden = not console.is_terminal
+    return track(images, "Computing features", console=console, transient=True, disable=hidden)
+
+
+def _pictures(rows: NDArray[np.float32], shape: tuple[int, ...]) -> Iterator["Image"]:
+    from PIL.Image import fromarray
+
     if len(shape) != 3 or shape[0] not in (1, 3):
         raise InputError(f"A backbone needs images of 1 or 3 channels, not samples of {shape}.")
-    for row in track(rows, "Computing features", console=Console(stderr=True), transient=True):
+    for row in with_progress(rows):
         pixels = np.rint(row.reshape(shape) * 255).astype(np.uint8).transpose(1, 2, 0)
         yield fromarray(np.broadcast_to(pixels, (*shape[1:], 3)))
 

@@ -1,0 +1,26 @@
+from slowwave.cli import options as shared
+
+
+def evaluate(
+    model: shared.ModelFile,
+    data: shared.Data,
+    label: shared.Label = None,
+    encoding: shared.Encoding = "utf-8",
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    backbone: shared.Backbone = None,
+) -> None:
+    """Show a model's accuracy on labelled data, class by class."""
+    from slowwave.data.records import Options
+    from slowwave.estimators.on_files import evaluate_file
+
+    options = Options(
+        label,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        sheet=sheet,
+        backbone=backbone,
+    )
+    print(evaluate_file(model, data, options))

@@ -1,0 +1,22 @@
+import sys
+
+from slowwave.cli import options as shared
+
+
+def predict(
+    model: shared.ModelFile,
+    data: shared.Data,
+    encoding: shared.Encoding = "utf-8",
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    backbone: shared.Backbone = None,
+) -> None:
+    """Write each row's or image's class and its probability, as CSV on standard output."""
+    from slowwave.data.records import Options
+    from slowwave.estimators.on_files import predict_file
+
+    options = Options(
+        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, backbone=backbone
+    )
+    sys.stdout.buffer.writelines(predict_file(model, data, options))

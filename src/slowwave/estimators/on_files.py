@@ -1,0 +1,86 @@
+"""What `slowwave learn`, `predict` and `evaluate` do."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from slowwave.data.files import read
+from slowwave.data.records import Options
+from slowwave.data.spelling import number_pattern
+from slowwave.errors import InputError
+from slowwave.estimators.labels import outputs_for
+from slowwave.estimators.model import Model
+from slowwave.estimators.settings import Settings
+from slowwave.estimators.summaries import accuracy_summary, lesson_summary
+
+ROWS_PER_WRITE = 50_000
+
+
+def learn_file(model_path: Path, data: Path, options: Options, seed: int) -> str:
+    """Teach the model one lesson, and say how it went. Lessons given at once take turns."""
+    from filelock import FileLock, Timeout
+
+    target = model_path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another lesson of {model_path} to end.", file=sys.stderr)
+        lock.acquire()
+    try:
+        old = Model.load(model_path) if model_path.exists() else None
+        records = read(data, options, old.layout if old else None)
+        # PyTorch takes seconds to load, which a faulty file should not have to wait for.
+        from slowwave.estimators.lessons import teach
+
+        model, lesson = teach(old, records, Settings(**old.settings) if old else Settings(), seed)
+        model.save(model_path)
+    finally:
+        lock.release()
+    return lesson_summary(model_path, model, lesson, records)
+
+
+def predict_file(model_path: Path, data: Path, options: Options) -> Iterator[bytes]:
+    """Comma-separated UTF-8, in pieces. Nothing comes before the whole file has been checked."""
+    model = _load(model_path)
+    records = read(data, options, model.layout, labelled=False)
+    outputs, probabilities = model.choose(records)
+    labels = np.array([_cell(str(label)) for label in model.labels], object)
+    shares = np.array([f",{thousandths / 1000:.3f}\n" for thousandths in range(1001)], object)
+    files = np.array([f"{_cell(name)}," for name in records.row_names], object)
+    yield b"file," * bool(len(files)) + b"prediction,probability\n"
+    for start in range(0, len(outputs), ROWS_PER_WRITE):
+        rows = slice(start, start + ROWS_PER_WRITE)
+        lines = labels[outputs[rows]] + shares[np.rint(1000 * probabilities[rows]).astype(int)]
+        yield "".join(files[rows] + lines if len(files) else lines).encode(errors="replace")
+
+
+def evaluate_file(model_path: Path, data: Path, options: Options) -> str:
+    model = _load(model_path)
+    records = read(data, options, model.layout)
+    assert records.labels is not None
+    labels, truth = outputs_for(model.labels, records.labels)
+    return accuracy_summary(labels, len(model.labels), truth, model.choose(records)[0])
+
+
+def _load(path: Path) -> Model:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Create it with: slowwave learn {path} DATA")
+    return Model.load(path)
+
+
+def _cell(text: str) -> str:
+    """Text as a CSV cell. An apostrophe keeps a spreadsheet from running it as a formula."""
+    if re.match(r"[=+\-@\t\r].*\w", text, re.DOTALL) and not re.fullmatch(
+        number_pattern("."), text
+    ):
+        text = f"'{text}"
+    line = io.StringIO()
+    csv.writer(line).writerow([text])
+    return line.getvalue().removesuffix("\r\n")

@@ -1,0 +1,49 @@
+"""Sleep as a plugin for Avalanche's supervised strategies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from slowwave.consolidation import Memory, SleepReport, sleep
+from slowwave.consolidation.stage import Stage
+from slowwave.errors import InputError, needs_extra
+
+with needs_extra("avalanche"):
+    from avalanche.core import SupervisedPlugin
+    from avalanche.models import MultiTaskModule
+
+
+class SleepPlugin(SupervisedPlugin):  # type: ignore[misc]
+    """After each experience, remember its data and let the strategy's model sleep.
+
+    Nothing of the model is held between nights, since a growing head replaces its `Linear`.
+
+    Args:
+        memory: By default a new `Memory()`.
+        stages: As for `sleep`.
+        seed: As for `sleep`.
+
+    Attributes:
+        reports: One `SleepReport` for each experience so far.
+    """
+
+    def __init__(
+        self, memory: Memory | None = None, *, stages: Sequence[Stage] | None = None, seed: int = 0
+    ) -> None:
+        super().__init__()
+        self.memory = Memory() if memory is None else memory
+        self.stages = stages
+        self.seed = seed
+        self.reports: list[SleepReport] = []
+
+    def before_training(self, strategy: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(strategy.model, MultiTaskModule):
+            raise InputError(
+                "SleepPlugin needs a model with one head for all classes, such as "
+                "IncrementalClassifier. This one is a MultiTaskModule, which takes task labels."
+            )
+
+    def after_training_exp(self, strategy: Any, *args: Any, **kwargs: Any) -> None:
+        # Without training's augmentation, and without what other plugins replay.
+        data = strategy.experience.dataset.eval()
+        self.memory.observe(strategy.model, data, adapter=lambda batch: (batch[0], batch[1]))
+        self.reports.append(sleep(strategy.model, self.memory, stages=self.stages, seed=self.seed))

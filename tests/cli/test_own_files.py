@@ -1,0 +1,158 @@
+"""`learn`, `predict` and `evaluate`, as a user runs them."""
+
+import csv
+import errno
+import io
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits, load_wine
+from sklearn.model_selection import train_test_split
+
+from slowwave import ContinualClassifier
+from slowwave.cli import main
+
+COMMAND = [sys.executable, "-m", "slowwave"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder, and return its output. A failure raises SystemExit."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["slowwave", *line.split()])
+        try:
+            main()
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        return capsys.readouterr().out
+
+    return run
+
+
+def write(name, centres):
+    rng = np.random.default_rng(0)
+    rows = [[*rng.normal(centre), label] for label, centre in centres.items() for _ in range(20)]
+    pd.DataFrame(rows, columns=["a", "b", "label"]).to_csv(name, index=False)
+
+
+def predictions(output):
+    return [row["prediction"] for row in csv.DictReader(io.StringIO(output))]
+
+
+@pytest.mark.parametrize(
+    ("load", "lessons"),
+    [(load_digits, [[0, 1, 2, 3], [4, 5, 6], [7, 8, 9]]), (load_wine, [[0], [1], [2]])],
+)
+def test_lessons_end_within_five_points_of_learning_at_once(run, load, lessons):
+    frame = load(as_frame=True).frame
+    train, test = train_test_split(frame, test_size=0.3, stratify=frame.target, random_state=0)
+    train.to_csv("all.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    run("learn at-once all.csv")
+    for classes in lessons:
+        train[train.target.isin(classes)].to_csv("lesson.csv", index=False)
+        run("learn in-lessons lesson.csv")
+    in_lessons, at_once = (
+        float(re.search(r"Accuracy: ([\d.]+)%", run(f"evaluate {model} test.csv"))[1])
+        for model in ("in-lessons", "at-once")
+    )
+    assert in_lessons >= at_once - 5 > 88
+    right = np.array(predictions(run("predict in-lessons test.csv")), int) == test.target
+    assert in_lessons == pytest.approx(100 * right.mean(), abs=0.05)
+
+
+def test_what_the_commands_print(run, tmp_path):
+    write("first.csv", {"007": (0, 0), "é, or so": (20, 0)})
+    write("second.csv", {"7": (0, 20), "=1+1": (20, 20), "-1": (40, 40)})
+    assert re.search(r"007 +new +20 +100.0%\n", run("learn model first.csv"))
+    assert re.search(r"=1\+1 \(not taught\) +20 +0.0%", run("evaluate model second.csv"))
+    summary = run("learn model second.csv")
+    assert "Lesson 2: 60 rows. model now knows 5 classes." in summary
+    assert re.search(r"007 +old +\d+.\d% +(99|100).\d%\n", summary)
+    assert "'7' and '007' look alike" in summary
+    (tmp_path / "new.csv").write_text(
+        "\ufeffB ;A\r\n0,5;0\r\n0;20\r\n20;0\r\n20;20\r\n40;40", "utf-8"
+    )
+    assert predictions(run("predict model new.csv")) == ["007", "é, or so", "7", "'=1+1", "-1"]
+
+
+def test_the_commands_and_the_estimator_are_one_model(run):
+    write("first.csv", {3: (0, 0), 50: (9, 0)})
+    write("second.csv", {7: (0, 9)})
+    first, second = (
+        pd.read_csv(f"{n}.csv", float_precision="round_trip") for n in ("first", "second")
+    )
+    estimator = ContinualClassifier(random_state=0).fit(first[["a", "b"]], first.label)
+    estimator.save("model")
+    run("learn model second.csv")
+    estimator.learn(second[["a", "b"]], second.label)
+    loaded = ContinualClassifier.load("model")
+    assert loaded.classes_.tolist() == [3, 7, 50]
+    np.testing.assert_array_equal(loaded.predict_proba(first), estimator.predict_proba(first))
+
+
+def test_a_failure_leaves_the_model_as_it_was(run, tmp_path, monkeypatch):
+    write("good.csv", {"x": (0, 0), "y": (9, 0)})
+    run("learn model good.csv")
+    before = (tmp_path / "model").read_bytes()
+    faults = {
+        "a,label\n1,z\n": "bad.csv has no column 'b'",
+        "a,b,label\n1,2,z\n1,two,z\n": "bad.csv, data row 2, column 'b': 'two'",
+        "": "bad.csv is empty",
+    }
+    for content, cause in faults.items():
+        (tmp_path / "bad.csv").write_text(content)
+        for command in ("learn", "predict", "evaluate"):
+            with pytest.raises(SystemExit, match=cause):
+                run(f"{command} model bad.csv")
+    np.savez("arrays.npz", x=[[1, 2]], y=[1])
+    with pytest.raises(SystemExit, match="The model reads a table"):
+        run("learn model arrays.npz")
+    with pytest.raises(SystemExit, match="not a slowwave model file"):
+        run("learn good.csv model")
+
+    def full_disk(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(SystemExit, match="No space left"):
+        run("learn model good.csv")
+    assert (tmp_path / "model").read_bytes() == before
+    assert not list(tmp_path.glob(".*.part"))
+
+
+def test_a_killed_lesson_harms_nothing_and_two_at_once_both_count(run, tmp_path):
+    for place, label in enumerate("wxyz"):
+        write(f"{label}.csv", {label: (9 * place, 0)})
+    run("learn model w.csv")
+    before = (tmp_path / "model").read_bytes()
+    die_while_saving = "import os, slowwave.cli as c; os.fsync = lambda _: os._exit(9); c.main()"
+    killed = subprocess.run([sys.executable, "-c", die_while_saving, "learn", "model", "x.csv"])
+    assert killed.returncode == 9
+    assert (tmp_path / "model").read_bytes() == before
+    both = [subprocess.Popen([*COMMAND, "learn", "model", f"{label}.csv"]) for label in "yz"]
+    assert [process.wait() for process in both] == [0, 0]
+    assert ContinualClassifier.load("model").classes_.tolist() == ["w", "y", "z"]
+
+
+def test_predict_is_light_and_writes_utf8_in_any_locale(run):
+    write("data.csv", {"é": (0, 0), "中": (9, 0)})
+    run("learn model data.csv")
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "predict", "model", "data.csv"],
+        capture_output=True,
+        check=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert predictions(result.stdout.decode()) == ["é"] * 20 + ["中"] * 20
+    imported = {line.split()[-1] for line in result.stderr.decode().splitlines()}
+    assert "duckdb" in imported
+    assert not imported & {"torch", "sklearn", "pandas", "scipy", "numba", "transformers"}

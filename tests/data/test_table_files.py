@@ -1,0 +1,268 @@
+"""Tables as people and spreadsheets save them give the clean file's result, or name the cause."""
+
+import gzip
+
+import duckdb
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slowwave.data import records as limits
+from slowwave.data.files import load_data_set, read
+from slowwave.data.records import Options
+from slowwave.errors import InputError
+
+CLEAN = "size,weight,colour,label\n1.5,1200,red,007\n-2.25,15300,grün,b\n,980,red,007\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+NUMBERS = [[1.5, 1200], [-2.25, 15300], [np.nan, 980]]
+ROWS = [
+    ["size", "weight", "colour", "label"],
+    [1.5, 1200, "red", "007"],
+    [-2.25, 15300, "grün", "b"],
+    [None, 980, "red", "007"],
+]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def texts(column):
+    return [column.values[code] if code >= 0 else None for code in column.codes]
+
+
+def assert_clean(records):
+    np.testing.assert_array_equal(records.numbers, NUMBERS)
+    assert [texts(column) for column in records.categories] == [["red", "grün", "red"]]
+    assert texts(records.labels) == ["007", "b", "007"]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": SEMICOLONS,
+    "thousands points": SEMICOLONS.replace("1200", "1.200").replace("15300", "15.300"),
+    "thousands spaces": SEMICOLONS.replace("15300", "15\u00a0300,00 €"),
+    "thousands commas": CLEAN.replace("1200", '"1,200"').replace("15300", '"$15,300.00"'),
+    "percent and minus": CLEAN.replace("1.5", "150%").replace("-", "\u2212"),
+    "missing word": CLEAN.replace("\n,", "\nN/A,"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "mark and quotes": "\ufeff" + CLEAN.replace("size", '"size"'),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "blank rows": "\n" + CLEAN.replace("b\n", "b\n\n,,,\n  \n") + ",,,\n\n",
+    "title": "Samples, spring\n\n" + SEMICOLONS,
+    "padded title": "Samples;;;\nExported;2024;;\n;;;\n" + SEMICOLONS,
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "spaces": CLEAN.replace(",", " , "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "index column": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "two files joined": CLEAN.replace("b\n", "b\nsize,weight,colour,label\n"),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_saved_form_gives_the_clean_result(save, form):
+    records = read(save(SAME[form]))
+    assert records.layout.columns == ["size", "weight", "colour"]
+    assert_clean(records)
+
+
+REFUSED = {
+    "": "is empty",
+    " \n,,\n": "is empty",
+    "a,label\n": "a header and no rows",
+    "a,b,label\n1,2,x\n3,y\n5,6,z\n": r"data row 2 has too few cells: 3 \| y",
+    "a,b,label\n1,2,x\n3,4,5,y\n5,6,z\n7,8,z\n": "data row 2 has a cell under no column name",
+    "a,b,label\n1,2,x\n3,4,5,y\n5,6,7,z\n7,8,9,z\n": "header|no column name",
+    "a,label\n1,x\nlots,y\n3,x\n": "data row 2, column 'a': 'lots' is not a finite number",
+    "a,label\n1,x\n1e999,y\n": "'1e999' is not a finite number",
+    "a,label\n1,x\n1_0,y\n3,x\n": "'1_0' is not",
+    "a,label\n1 kg,x\n2 kg,y\n": "'1 kg' is not",
+    "a,label\n1kg,x\n2kg,y\n": "'1kg' is not",
+    "a;b;label\n1,5;2,5;x\n2,5;3.5;y\n": "'3.5' is not a finite number with a decimal comma",
+    "a;label\n1.234;x\n5;y\n": "'1.234' could set off decimals or thousands",
+    'a,label\n"1,234",x\n5,y\n': "'1,234' could set off decimals or thousands",
+    "a,label\n1,x\n2,\n": "data row 2, column 'label': the label is empty",
+    "label,a\nx,1\ny,2\nTotal,3\n": "row of totals",
+    "5.1,3.5,setosa\n4.9,3.0,setosa\n": "needs a header",
+    "5.1,3.5,0\n4.9,3.0,1\n": "needs a header",
+    "a,A ,a,label\n1,2,3,x\n": "3 columns named 'a'",
+    "a,b\n1,2\n3,4\n": "name the column of classes with --label",
+    'a,b,label\n1,2,"x\n3,4,y\n': "quote",
+    "label\nx\ny\n": "no column to learn from",
+}
+
+
+@pytest.mark.parametrize("content", REFUSED)
+def test_a_faulty_table_names_the_file_and_the_cause(save, content):
+    with pytest.raises(InputError, match=REFUSED[content]) as caught:
+        read(save(content))
+    assert "data.csv" in str(caught.value)
+
+
+@pytest.mark.parametrize(("mark", "value"), [(".", 1.234), (",", 1234)])
+def test_an_option_settles_an_ambiguous_mark(save, mark, value):
+    records = read(save("a;label\n1.234;x\n5;y\n"), Options(decimal=mark))
+    assert records.numbers.ravel().tolist() == [value, 5]
+
+
+def test_labels_do_not_vote_on_the_decimal_mark(save):
+    records = read(save("a;label\n1,5;1.10\n2,250;1.1\n3;1.10\n"))
+    assert records.numbers.ravel().tolist() == [1.5, 2.25, 3]
+    assert texts(records.labels) == ["1.10", "1.1", "1.10"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(save, encoding):
+    path = save(CLEAN.encode(encoding))
+    with pytest.raises(InputError, match=f"--encoding {encoding}"):
+        read(path)
+    assert_clean(read(path, Options(encoding=encoding)))
+
+
+def test_a_name_is_not_a_pattern(save):
+    save("a,label\n9,z\n", "data1.csv")
+    assert_clean(read(save(CLEAN, "data[1].csv")))
+
+
+def test_compressed_text(save):
+    packed = gzip.compress(CLEAN.encode())
+    assert_clean(read(save(packed, "data.csv.gz")))
+    with pytest.raises(InputError, match="truncated"):
+        read(save(packed[:-12], "data.csv.gz"))
+
+
+def test_later_files_are_matched_by_name(save):
+    layout = read(save(CLEAN)).layout
+    later = (
+        "LABEL;notes; Colour ;Weight;size\n007;;red;1200;1,5\nb;x;grün;15300;-2,25\n007;;red;980;"
+    )
+    records = read(save(later), layout=layout)
+    assert_clean(records)
+    assert records.unused_columns == ["notes"]
+    with pytest.raises(InputError, match="has no column 'weight'"):
+        read(save("size,colour\n1,red\n"), layout=layout, labelled=False)
+
+
+def test_a_row_whose_cells_are_all_marked_missing_is_kept(save):
+    layout = read(save("a,b,label\n1,2,x\n")).layout
+    records = read(save("a,b\nNA,NA\n1,2\n"), layout=layout, labelled=False)
+    np.testing.assert_array_equal(records.numbers, [[np.nan, np.nan], [1, 2]])
+
+
+def test_columns_that_name_rows_are_left_out(save):
+    rows = "".join(f"{n},person {n},{n / 7},{n % 3},{'xy'[n > 9]}\n" for n in range(20))
+    path = save("id,name,index,zone,label\n" + rows)
+    records = read(path, Options(categorical=("Zone",)))
+    assert (records.layout.numeric, records.layout.categorical) == (["index"], ["zone"])
+    assert records.unused_columns == ["id", "name"]
+    assert read(path, Options(ignore=("zone",))).layout.columns == ["index"]
+    with pytest.raises(InputError, match="first lesson"):
+        read(path, Options(ignore=("zone",)), records.layout)
+
+
+def test_numbers_may_name_columns(save):
+    assert read(save("400,410,kind\n1,2,x\n3,4,y\n")).layout.columns == ["400", "410"]
+    assert read(save("0,1,2\n5,6,1\n7,8,0\n"), Options(label="2")).layout.columns == ["0", "1"]
+
+
+def test_odd_text_stays_as_typed(save):
+    labels = ["NA", "#1", "it's", 'a "b", c', "two\nlines", "1.0", "x'); --"]
+    rows = "".join('1,"{}"\n'.format(label.replace('"', '""')) for label in labels)
+    assert texts(read(save("it's,label\n" + rows)).labels) == labels
+
+
+def test_a_fault_far_down_is_found(save):
+    rows = ["1.5,x"] * 150_000
+    rows[140_000] = "oops,x"
+    with pytest.raises(InputError, match="data row 140001, column 'a': 'oops'"):
+        read(save("a,label\n" + "\n".join(rows)))
+
+
+def test_rows_keep_their_order_in_a_long_file(save):
+    records = read(save("a,b,label\n" + "".join(f"{n},-{n},c{n % 7}\n" for n in range(300_000))))
+    order = np.arange(300_000)
+    np.testing.assert_array_equal(records.numbers, np.column_stack([order, -order]))
+    np.testing.assert_array_equal(records.labels.codes, order % 7)
+
+
+@settings(max_examples=15)
+@given(
+    values=st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=8),
+    marks=st.sampled_from([",.", ".,", " ,", "'."]),
+)
+def test_numbers_survive_any_style(tmp_path_factory, values, marks):
+    cells = [f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in values]
+    path = tmp_path_factory.mktemp("styles") / "data.csv"
+    path.write_text("a;label\n" + "".join(f"{cell};x\n" for cell in cells))
+    assert read(path).numbers.ravel().tolist() == [value / 100 for value in values]
+
+
+def test_workbook(tmp_path):
+    rows = [["Samples"], [], *([None, *row] for row in ROWS)]
+    path = workbook(tmp_path / "a.xlsx", notes=[["Read me"], ["first"]], data=rows)
+    assert_clean(read(path))
+    book = openpyxl.load_workbook(path)
+    book["data"]["E4"], book["data"]["E4"].number_format = 7, "000"
+    book.save(path)
+    assert_clean(read(path))
+
+
+def test_workbook_faults(tmp_path, save):
+    path = workbook(tmp_path / "a.xlsx", old=ROWS[:2], new=ROWS)
+    with pytest.raises(InputError, match="old, new: pick with --sheet"):
+        read(path)
+    assert_clean(read(path, Options(sheet="new")))
+    with pytest.raises(InputError, match="cell A5: the formula's result is not stored"):
+        read(workbook(path, data=[*ROWS, ["=A2*2", 1, "red", "b"]]))
+    with pytest.raises(InputError, match="not a workbook"):
+        read(save(CLEAN, "b.xlsx"))
+
+
+def test_parquet(tmp_path, save):
+    path = tmp_path / "a.parquet"
+    duckdb.read_csv(str(save(CLEAN))).write_parquet(str(path))
+    assert_clean(read(path))
+    with pytest.raises(InputError, match=r"b\.parquet cannot be read"):
+        read(save(path.read_bytes()[:-20], "b.parquet"))
+
+
+def test_limits(save, monkeypatch):
+    with pytest.raises(InputError, match="1,001 classes, and the limit is 1,000"):
+        read(save("a,label\n" + "".join(f"1,{n}\n" for n in range(1001))))
+    with pytest.raises(InputError, match="10,001 features, and the limit is 10,000"):
+        read(save(("1," * 10_001 + "x\n") * 2))
+    monkeypatch.setattr(limits, "MAX_VALUES", 8)
+    with pytest.raises(InputError, match="9 values, and the limit is 8"):
+        read(save(CLEAN))
+
+
+def test_a_table_as_a_data_set(save):
+    path = save("a,label\n" + "".join(f"{n},{[2, 10][n // 20]}\n" for n in range(40)))
+    data = load_data_set(path)
+    assert (data.class_names, data.shape, len(data.test.y)) == (("2", "10"), (1,), 10)
+    assert data.train.x[data.train.y == 0].max() < data.test.x[data.test.y == 1].min()
+    assert load_data_set(path, test=save("label,a\n10,30\n", "test.csv")).test.y.tolist() == [1]
+    with pytest.raises(InputError, match="lacks: '3'"):
+        load_data_set(path, test=save("label,a\n3,30\n", "test.csv"))

@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.datasets import load_wine, make_classification
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from slowwave import ContinualClassifier, Memory
+from slowwave.errors import InputError, StorageError
+
+
+def small(**settings):
+    return ContinualClassifier(**{"hidden_layer_sizes": (32,), "random_state": 0} | settings)
+
+
+def blobs(labels, centres, rows=60, seed=0):
+    noise = np.random.default_rng(seed).normal(size=(rows * len(labels), 3))
+    return np.repeat(centres, rows, axis=0) + noise, np.repeat(labels, rows)
+
+
+def test_scikit_learns_checks_all_pass():
+    results = check_estimator(small(epochs=30, learning_rate=0.03), on_fail=None, on_skip=None)
+    failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
+    assert len(results) > 40
+    assert not failed
+
+
+def test_in_a_pipeline_and_a_search(tmp_path):
+    x, y = load_wine(return_X_y=True, as_frame=True)
+    names = y.map({0: "barolo", 1: "grignolino", 2: "barbera"})
+    pipeline = make_pipeline(PCA(8), small()).set_output(transform="pandas")
+    grid = {"continualclassifier__epochs": np.array([1, 100])}
+    search = GridSearchCV(pipeline, grid, cv=2).fit(x, names)
+    assert search.best_params_ == {"continualclassifier__epochs": 100}
+    assert search.best_score_ > 0.85
+    search.best_estimator_[-1].save(tmp_path / "model")
+
+
+def test_labels_with_gaps_are_stable_and_a_saved_model_goes_on_alike(tmp_path):
+    first, second = blobs([40, 7], [[9, 0, 0], [0, 9, 0]]), blobs([-3, 19], [[0, 0, 9], [9, 9, 9]])
+    unbroken = small().fit(*first)
+    unbroken.save(tmp_path / "model")
+    resumed = ContinualClassifier.load(tmp_path / "model", random_state=0).learn(*second)
+    unbroken.learn(*second)
+    centres = [[0, 0, 9], [0, 9, 0], [9, 9, 9], [9, 0, 0]]
+    assert resumed.classes_.tolist() == resumed.predict(centres).tolist() == [-3, 7, 19, 40]
+    assert resumed.predict_proba(centres).argmax(1).tolist() == [0, 1, 2, 3]
+    np.testing.assert_array_equal(resumed.predict_proba(first[0]), unbroken.predict_proba(first[0]))
+    assert resumed.get_params() == unbroken.get_params()
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1000, 0), (1, 1e6), (1e-3, 0), (1e-3, -50)])
+def test_a_later_lesson_with_other_ranges(scale, shift):
+    def lessons(seed):
+        x, y = blobs([2, 3], [[0, 3, 0], [0, -3, 0]], seed=seed + 1)
+        return blobs([0, 1], [[3, 0, 0], [-3, 0, 0]], seed=seed), (x * scale + shift, y)
+
+    classifier = ContinualClassifier(random_state=0)
+    for lesson in lessons(seed=0):
+        classifier.learn(*lesson)
+    assert min(classifier.score(*lesson) for lesson in lessons(seed=5)) > 0.93
+
+
+def test_overlapping_classes_in_lessons_come_close_to_all_at_once():
+    x, y = make_classification(4000, 10, n_informative=8, n_classes=4, random_state=0)
+    (x, test_x), (y, test_y) = np.split(x, [3000]), np.split(y, [3000])
+    in_lessons = (
+        ContinualClassifier(random_state=0).fit(x[y < 2], y[y < 2]).learn(x[y > 1], y[y > 1])
+    )
+    at_once = ContinualClassifier(random_state=0).fit(x, y)
+    assert in_lessons.score(test_x, test_y) > at_once.score(test_x, test_y) - 0.05 > 0.7
+
+
+def test_one_class_a_few_rows_and_more_of_an_old_class():
+    classifier = small().fit(*blobs(["a"], [[0, 0, 0]], rows=2000))
+    classifier.learn(*blobs(["b"], [[9, 0, 0]], rows=3)).learn(*blobs(["a"], [[18, 0, 0]]))
+    assert classifier.predict([[0, 0, 0], [9, 0, 0], [18, 0, 0]]).tolist() == ["a", "b", "a"]
+    assert Memory.from_state(*classifier.model_.memory).counts == {0: 2060, 1: 3}
+    assert classifier.lesson_.rows.tolist() == [60, 0]
+
+
+def test_a_frame_with_categories_and_gaps_in_any_column_order():
+    def frame(colours):
+        size = np.random.default_rng(0).normal(size=60)
+        size[::7] = np.nan
+        return pd.DataFrame({"size": size, "colour": colours * 30}), [
+            f"is {c}" for c in colours
+        ] * 30
+
+    classifier = small().fit(*frame(["red", "green"])).learn(*frame(["blue", "pink"]))
+    asked = pd.DataFrame({"Colour": ["pink", "RED", "green"], "other": 1, "size": [0, None, 1]})
+    assert classifier.predict(asked).tolist() == ["is pink", "is red", "is green"]
+    with pytest.raises(InputError, match="no column 'size'"):
+        classifier.predict(asked[["Colour"]])
+    with pytest.raises(InputError, match="'size' must hold numbers"):
+        classifier.predict(asked.assign(size="big"))
+
+
+def test_a_refused_lesson_changes_nothing():
+    x, y = blobs([1, 2], [[9, 0, 0], [0, 9, 0]])
+    classifier = small(epochs=5).fit(x, y)
+    model = classifier.model_
+    with pytest.raises(ValueError, match="2 features"):
+        classifier.learn(x[:, :2], y)
+    with pytest.raises(InputError, match="'cat' is not of the model's kind"):
+        classifier.learn(x, ["cat"] * len(y))
+    with pytest.raises(InputError, match="1,001 classes"):
+        classifier.learn(np.zeros((1998, 3)), np.arange(3, 1002).repeat(2))
+    with pytest.raises(InputError, match="settled hidden_layer_sizes"):
+        classifier.set_params(hidden_layer_sizes=(8,)).learn(x, y)
+    assert classifier.model_ is model
+
+
+def test_the_global_random_state_is_left_alone():
+    before = torch.get_rng_state()
+    with torch.no_grad():
+        small(epochs=2).fit(*blobs([0], [[0, 0, 0]])).learn(*blobs([1], [[5, 0, 0]]))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_file_of_another_kind_is_refused(tmp_path):
+    Memory().save(tmp_path / "memory")
+    with pytest.raises(StorageError, match="it is a slowwave memory file"):
+        ContinualClassifier.load(tmp_path / "memory")
