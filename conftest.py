@@ -1,10 +1,14 @@
 """Set-up shared by the tests and the doctests."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Avalanche has an environment of its own: see `make test-avalanche`.
+collect_ignore = [] if find_spec("avalanche") else ["src/slowwave/integrations/avalanche.py"]
 
 SHARED = Path(__file__).parent.parent / "shared"
 
@@ -23,3 +27,19 @@ def shared(monkeypatch):
         stop("needs ../shared, with the data sets and reference nights")
     monkeypatch.setenv("SLOWWAVE_DATA", str(SHARED / "data"))
     return SHARED
+
+
+@pytest.fixture
+def slowwave(capsys, monkeypatch):
+    """Run the command in this process, and give its exit status, output and error output."""
+    from slowwave.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["slowwave", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run

@@ -18,7 +18,10 @@ def best_seconds(*jobs, rounds=3):
 
 
 def run_python(*arguments):
-    """Run Python in a new process, and return its seconds and its peak memory in megabytes."""
+    """Run Python in a new process, and return its seconds and its peak memory in megabytes.
+
+    A child starts from its parent's peak, so call this before importing or loading much.
+    """
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from slowwave.data.samples import DataSet
 from slowwave.data.sources import cache_folder
-from slowwave.errors import InputError, needs_extra
+from slowwave.errors import InputError, SlowwaveError, needs_extra
 from slowwave.experiments import own_code
 from slowwave.experiments.inputs import data_requests, load_data
 from slowwave.experiments.job import Attempt, Job
@@ -34,10 +34,12 @@ def run_on_cluster(
         for job in jobs:
             sets = [data[request] for request in data_requests(job.cell)]
             futures[client.submit(_attempt, job, sets, checkpoint_every, pure=False)] = job
-        for future in distributed.as_completed(futures):
+        for future in distributed.as_completed(futures, loop=client.loop):
             job = futures.pop(future)
-            attempt = job.failure(future.exception()) if future.status == "error" else None
-            attempt = attempt or future.result()
+            if future.cancelled():
+                raise SlowwaveError(f"Lost the cluster at {address}. Run again to go on.")
+            error = future.exception()
+            attempt = job.failure(error) if error else future.result()
             future.release()
             attempt.save(store)
             yield job, attempt.error

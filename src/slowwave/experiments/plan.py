@@ -16,7 +16,7 @@ from slowwave.experiments import own_code, published
 from slowwave.experiments.experiment import MAX_RUNS, Experiment, Source
 from slowwave.experiments.protocol import protocol_named
 from slowwave.experiments.published import Published
-from slowwave.experiments.settings import Settings, assign, validate
+from slowwave.experiments.settings import Settings, assign, flatten, validate
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,18 @@ def plan(experiment: Experiment) -> list[Cell]:
     if runs > MAX_RUNS:
         raise InputError(f"This sweep has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
     table = _published_table(experiment.published)
+    defaults = flatten(protocol.settings.model_construct().model_dump())
+    default_lists = {k: v for k, v in defaults.items() if isinstance(v, list | tuple)}
     cells = {}
     for case, point in itertools.product(cases, itertools.product(*experiment.sweep.values())):
         changes = {**case, **dict(zip(experiment.sweep, point, strict=True))}
         only = changes.pop("methods", experiment.methods)
         if not isinstance(only, list):
             raise InputError(f"The `methods` of a case should be a list, not {only!r}.")
-        values = assign(experiment.settings, changes)
+        given = flatten(experiment.settings) | flatten(changes)
+        # To change one item of a list that the file leaves at its default, start from that.
+        indexed = {key.rpartition(".")[0] for key in given} & default_lists.keys()
+        values = assign({}, {key: default_lists[key] for key in indexed} | given)
         settings = validate(protocol.settings, values, "extends", *Experiment.model_fields)
         for method in experiment.methods:
             if method in only:

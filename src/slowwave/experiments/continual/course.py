@@ -31,7 +31,7 @@ class Course:
         self.curriculum = curriculum
         self.epochs = settings.training.epochs
         self.seed = seed
-        self.generator = torch.Generator().manual_seed(seed)
+        self.generator = np.random.default_rng(seed)
         classes = len(curriculum.class_names)
         self.network = build_network(settings.network, curriculum.shape, classes, self.generator)
         self.network.to(settings.device)
@@ -123,17 +123,20 @@ class Course:
 
     def _snapshot(self) -> State:
         arrays = {f"tensor/{i}": t.detach().cpu().numpy() for i, t in enumerate(self._tensors())}
-        arrays["generator"] = self.generator.get_state().numpy()
         for index, method in enumerate(self.methods):
             arrays |= {f"method/{index}/{name}": array for name, array in method.kept.items()}
-        kept = [list(method.kept) for method in self.methods]
-        return arrays, {"epochs_done": self.epochs_done, "days": self.days, "kept": kept}
+        return arrays, {
+            "epochs_done": self.epochs_done,
+            "days": self.days,
+            "generator": self.generator.bit_generator.state,
+            "kept": [list(method.kept) for method in self.methods],
+        }
 
     def _restore(self, state: State) -> None:
         arrays, fields = state
         for index, tensor in enumerate(self._tensors()):
             tensor.copy_(torch.from_numpy(arrays[f"tensor/{index}"]))
-        self.generator.set_state(torch.from_numpy(arrays["generator"]))
+        self.generator.bit_generator.state = fields["generator"]
         for index, (method, names) in enumerate(zip(self.methods, fields["kept"], strict=True)):
             method.kept = {name: arrays[f"method/{index}/{name}"] for name in names}
         self.epochs_done, self.days = fields["epochs_done"], fields["days"]

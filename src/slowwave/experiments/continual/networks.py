@@ -25,7 +25,7 @@ class Linear(nn.Linear):
 class PaperDropout(nn.Module):
     """Masks units without rescaling in training, and multiplies them by 1 - p afterwards."""
 
-    def __init__(self, p: float, generator: torch.Generator) -> None:
+    def __init__(self, p: float, generator: np.random.Generator) -> None:
         super().__init__()
         self.p = p
         self.generator = generator
@@ -33,11 +33,12 @@ class PaperDropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return x * (1 - self.p)
-        return x * torch.rand(x.shape, generator=self.generator).ge_(self.p).to(x.device)
+        draws = torch.from_numpy(self.generator.random(x.shape, np.float32))
+        return x * draws.ge_(self.p).to(x.device)
 
 
 def build_network(
-    settings: Network, shape: tuple[int, ...], classes: int, generator: torch.Generator
+    settings: Network, shape: tuple[int, ...], classes: int, generator: np.random.Generator
 ) -> nn.Sequential:
     """The paper also rectifies the outputs. Here its loss does, and the best score wins as is."""
     layers: list[nn.Module] = []
@@ -55,7 +56,8 @@ def build_network(
         if isinstance(layer, nn.Linear | nn.Conv2d):
             bound = layer.weight[0].numel() ** -0.5 if has_bias else settings.initial_weight
             for parameter in layer.parameters():
-                nn.init.uniform_(parameter, -bound, bound, generator=generator)
+                draws = generator.uniform(-bound, bound, parameter.shape)
+                parameter.detach().copy_(torch.from_numpy(draws))
     return network.eval()
 
 

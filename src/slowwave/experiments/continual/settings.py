@@ -66,7 +66,7 @@ class SpikeReplay(Settings):
 class Rehearsal(Settings):
     share: float = Field(0.0075, gt=0, le=1)
     """The share of each task's samples that `rehearsal` stores."""
-    weight: float = Field(0.25, gt=0, le=10)
+    weight: float = Field(1.0, gt=0, le=10)
     """How often a stored class is drawn, against 1 for a class of the current task."""
 
 

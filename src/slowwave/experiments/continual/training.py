@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -29,7 +30,9 @@ class Trainer:
     takes about as long as all the training of a small experiment.
     """
 
-    def __init__(self, network: nn.Module, settings: Training, generator: torch.Generator) -> None:
+    def __init__(
+        self, network: nn.Module, settings: Training, generator: np.random.Generator
+    ) -> None:
         self.network = network
         self.settings = settings
         self.generator = generator
@@ -53,7 +56,7 @@ class Trainer:
         x, y = map(torch.from_numpy, samples)
         device = device_of(self.network)
         self.network.train()
-        order = torch.randperm(len(y), generator=self.generator)
+        order = torch.from_numpy(self.generator.permutation(len(y)))
         for rows in order.split(self.settings.batch_size):
             output = self.network(x.index_select(0, rows).to(device))
             error = loss(self.settings.loss, output, y[rows].to(device))
