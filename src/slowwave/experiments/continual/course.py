@@ -55,7 +55,7 @@ class Course:
             context.progress(self.epochs_done / total)
             if self.epochs_done < total:
                 context.checkpoint(self._snapshot)
-        return self._outcome()
+        return self.outcome()
 
     def _task(self, index: int) -> Task:
         lessons = self.curriculum.lessons
@@ -79,22 +79,25 @@ class Course:
     def _end_day(self, task: Task) -> None:
         for method in self.methods:
             method.remember(task)
-        before = self._examine()
-        if task.index == len(self.curriculum.lessons) - 1:
+        before = self.examine(task)
+        if self.is_last(task):
             self.weights_at_dusk = [weights.copy() for weights in self._weights()]
         nights = [notes for method in self.methods if (notes := method.night(task)) is not None]
         night = {key: value for notes in nights for key, value in notes.items()} if nights else None
-        after = self._examine() if nights else before
+        after = self.examine(task) if nights else before
         self.days.append({"before": before, "after": after, "night": night})
 
-    def _examine(self) -> dict[str, Any]:
+    def is_last(self, task: Task) -> bool:
+        return task.index == len(self.curriculum.lessons) - 1
+
+    def examine(self, task: Task) -> dict[str, Any]:
         return metrics.examine(self.methods[-1].predict(self.curriculum.test.x), self.curriculum)
 
     def _weights(self) -> list[NDArray[np.float32]]:
         layers = [layer for layer in linear_layers(self.network) if layer.weight.requires_grad]
         return [layer.weight.detach().cpu().numpy() for layer in layers]
 
-    def _outcome(self) -> Outcome:
+    def outcome(self) -> Outcome:
         last = self.days[-1]
         details: dict[str, Any] = {
             "tasks": self.curriculum.task_names,

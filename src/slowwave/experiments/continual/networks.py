@@ -79,10 +79,23 @@ def device_of(network: nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 
-def in_batches(network: nn.Module, x: NDArray[np.float32]) -> Iterator[Tensor]:
-    return (rows.to(device_of(network)) for rows in torch.from_numpy(x).split(ROWS_AT_A_TIME))
+def in_batches(x: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
+    return (x[first : first + ROWS_AT_A_TIME] for first in range(0, len(x), ROWS_AT_A_TIME))
 
 
 @torch.no_grad()
 def scores(network: nn.Module, x: NDArray[np.float32]) -> Tensor:
-    return torch.cat([network(rows) for rows in in_batches(network, x)]).cpu()
+    device = device_of(network)
+    return torch.cat([network(torch.from_numpy(rows).to(device)) for rows in in_batches(x)]).cpu()
+
+
+@torch.no_grad()
+def layer_outputs(network: nn.Module, x: NDArray[np.float32]) -> list[Tensor]:
+    """What each layer of a fully connected network hands on, after its activation and dropout."""
+    activity = torch.from_numpy(x).to(device_of(network))
+    received = []
+    for layer in network.children():
+        if isinstance(layer, nn.Linear):
+            received.append(activity)
+        activity = layer(activity)
+    return [*received[1:], activity]

@@ -12,16 +12,16 @@ from slowwave.experiments.published import Published
 
 # By import path, so that planning a sweep needs no PyTorch and a run loads only its own method.
 METHODS = {
-    "sequential": "method:Method",
-    "joint": "method:Method",
-    "rehearsal": "rehearsal:Rehearsal",
-    "equal-bytes-rehearsal": "rehearsal:EqualBytesRehearsal",
-    "spike-replay": "spike_replay:PaperSpikeReplay",
-    "tuned-spike-replay": "sleep:TunedSpikeReplay",
-    "sleep": "sleep:Sleep",
-    "ewc": "penalties:ElasticWeights",
-    "si": "penalties:SynapticIntelligence",
-    "lda": "discriminant:Discriminant",
+    "sequential": f"{__package__}.method:Method",
+    "joint": f"{__package__}.method:Method",
+    "rehearsal": f"{__package__}.rehearsal:Rehearsal",
+    "equal-bytes-rehearsal": f"{__package__}.rehearsal:EqualBytesRehearsal",
+    "spike-replay": f"{__package__}.spike_replay:PaperSpikeReplay",
+    "tuned-spike-replay": f"{__package__}.sleep:TunedSpikeReplay",
+    "sleep": f"{__package__}.sleep:Sleep",
+    "ewc": f"{__package__}.penalties:ElasticWeights",
+    "si": f"{__package__}.penalties:SynapticIntelligence",
+    "lda": f"{__package__}.discriminant:Discriminant",
 }
 
 
@@ -40,7 +40,7 @@ class Continual(Protocol[ContinualSettings]):
             elif part not in METHODS:
                 raise unknown("method", part, self.methods)
         if "spike-replay" in parts:
-            _check_spike_replay(settings)
+            check_spike_replay(settings)
         if settings.then and (settings.tasks or settings.shuffle_classes):
             raise InputError("With `then`, each data set is one task: leave `tasks` out.")
 
@@ -59,7 +59,7 @@ class Continual(Protocol[ContinualSettings]):
         from slowwave.experiments.continual.course import Course
 
         parts = method.split("+")
-        paths = [f"{__package__}.{METHODS[part]}" if part in METHODS else part for part in parts]
+        paths = [METHODS.get(part, part) for part in parts]
         curriculum = build_curriculum(context.data, settings, seed, at_once="joint" in parts)
         outcome = Course(list(map(own_code.imported, paths)), curriculum, settings, seed).run(
             context
@@ -77,7 +77,7 @@ def _check_own(path: str) -> None:
         raise InputError(f"{path} should be a subclass of {Method.__module__}.Method.")
 
 
-def _check_spike_replay(settings: ContinualSettings) -> None:
+def check_spike_replay(settings: ContinualSettings) -> None:
     if settings.network.kind not in ("paper", "plain"):
         raise InputError("spike-replay needs a fully connected network: use tuned-spike-replay.")
     layers, given = len(settings.network.hidden) + 1, len(settings.spike_replay.thresholds)

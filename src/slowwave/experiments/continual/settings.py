@@ -76,9 +76,9 @@ class Memory(Settings):
 
 
 class Penalty(Settings):
-    ewc: NonNegativeFloat = 1.0
+    ewc: NonNegativeFloat = 30.0
     """The strength of elastic weight consolidation."""
-    si: NonNegativeFloat = 1.0
+    si: NonNegativeFloat = 3.0
     """The strength of synaptic intelligence."""
 
 

@@ -11,9 +11,9 @@ from torch import nn
 from slowwave.data.samples import Samples
 from slowwave.errors import InputError
 from slowwave.experiments.continual.method import Method, Task
-from slowwave.experiments.continual.networks import in_batches, linear_layers
+from slowwave.experiments.continual.networks import in_batches, layer_outputs, linear_layers
 from slowwave.experiments.continual.settings import ContinualSettings
-from slowwave.spiking import Rule, Stimulus, calibrate, night
+from slowwave.spiking import Night, Rule, Stimulus, calibrate, night
 
 
 class PaperSpikeReplay(Method):
@@ -53,11 +53,16 @@ class PaperSpikeReplay(Method):
             rule.pseudocode() if constants.pseudocode else rule,
             keep_spikes=False,
         )
-        with torch.no_grad():
-            for layer, weights in zip(self.layers, result.weights, strict=True):
-                layer.weight.copy_(torch.from_numpy(weights))
-        rates = [float(counts.mean()) / steps for counts in result.spike_counts]
-        return {"steps": steps, "firing_rates": rates}
+        self.wake(task, result)
+        return {
+            "steps": steps,
+            "firing_rates": [float(counts.mean()) / steps for counts in result.spike_counts],
+            "neurons_fired": [int(np.count_nonzero(counts)) for counts in result.spike_counts],
+        }
+
+    def wake(self, task: Task, night: Night) -> None:
+        for layer, weights in zip(self.layers, night.weights, strict=True):
+            layer.weight.detach().copy_(torch.from_numpy(weights))
 
     def _weights(self) -> list[NDArray[np.float32]]:
         return [layer.weight.detach().cpu().numpy() for layer in self.layers]
@@ -79,15 +84,11 @@ class PaperSpikeReplay(Method):
         )
 
 
-@torch.no_grad()
 def peak_activations(network: nn.Module, sources: Sequence[Samples]) -> list[float]:
     """The largest value that each fully connected layer hands on, in test mode."""
-    peaks = []
-    for rows in (rows for samples in sources for rows in in_batches(network, samples.x)):
-        handed_on = []
-        for layer in network.children():
-            if isinstance(layer, nn.Linear):
-                handed_on.append(rows.max())
-            rows = layer(rows)
-        peaks.append(torch.stack([*handed_on[1:], rows.max().relu()]))
-    return torch.stack(peaks).amax(dim=0).tolist()
+    peaks = [
+        [max(0.0, float(output.max())) for output in layer_outputs(network, rows)]
+        for samples in sources
+        for rows in in_batches(samples.x)
+    ]
+    return [max(layer) for layer in zip(*peaks, strict=True)]

@@ -1,0 +1,1 @@
+"""Does spike replay revive old memories, or only rebalance a tilted network?"""
