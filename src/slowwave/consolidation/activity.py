@@ -18,11 +18,10 @@ class Activity:
     peaks: list[float]
     summary: Tensor  # float32 rows: the mean, the lowest and the highest input
 
-    @property
-    def stimulus(self) -> Tensor:
-        """The mean input, mapped to [0, 1] by its range."""
-        mean, low, high = self.summary
-        return ((mean - low) / (high - low)).nan_to_num(0, 0, 0).clamp(0, 1)
+    def scaled(self, values: Tensor) -> Tensor:
+        """An input to the chain, mapped to [0, 1] by the observed range."""
+        _, low, high = self.summary
+        return ((values - low) / (high - low)).nan_to_num(0, 0, 0).clamp(0, 1)
 
     def note(self, depth: int, _: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:
         self.peaks[depth] = max(self.peaks[depth], float(output.max()))

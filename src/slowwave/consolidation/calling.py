@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from slowwave.consolidation.batches import Inputs
 from slowwave.errors import InputError, unknown
+from slowwave.products import FastProducts
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def takes_tokens(model: nn.Module, inputs: Inputs) -> bool:
     )
 
 
-def call(model: nn.Module, inputs: Inputs) -> Tensor:
+def call(model: nn.Module, inputs: Inputs, mode: TorchFunctionMode | None = None) -> Tensor:
     """The model's score for each sample and class, with the inputs moved to where it lives."""
     like, tokens = placement(model), takes_tokens(model, inputs)
     moved = {
@@ -56,7 +58,8 @@ def call(model: nn.Module, inputs: Inputs) -> Tensor:
         for name, x in inputs.items()
     }
     positional = [moved.pop(name) for name in inputs if name.isdigit()]
-    return _scores(model(*positional, **moved))
+    with mode or FastProducts():
+        return _scores(model(*positional, **moved))
 
 
 def layer_named(model: nn.Module, name: str) -> nn.Module:

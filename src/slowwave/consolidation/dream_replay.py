@@ -1,31 +1,23 @@
 """The stage that trains on dreams."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
-from slowwave.consolidation.network import Network
+from slowwave.consolidation.objective import Objective
 from slowwave.consolidation.stage import Bedtime, Treatment, out_of_reach
 from slowwave.dreaming.replay import replay
 from slowwave.errors import InputError
 
 BATCH_SIZE = 256
-BATCH_VALUES = 1 << 22
 DREAMS_PER_SAMPLE = 4
 STEPS = (300, 1000)
 LEAST_DREAMS_PER_CLASS = 1000
 SMOOTHING = 0.1
-SQUASHES = (
-    torch.relu,
-    torch.sigmoid,
-    torch.tanh,
-    lambda scores: scores.softmax(1),
-)
+RATE_PER_USUAL_WEIGHT = 0.075
+RATE_PER_ACTUAL_WEIGHT = 0.03
 
 
 @dataclass(frozen=True)
@@ -35,33 +27,29 @@ class DreamReplay:
     Args:
         steps: Batches to train on. By default there are four dreams for each sample observed,
             in 300 to 1,000 steps, and more when there are hundreds of classes.
-        learning_rate: Adam's rate at its peak.
+        learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
+            size of their weights: about 0.003 for a 784-400-400-10 network.
     """
 
     name: ClassVar[str] = "dream replay"
     steps: int | None = None
-    learning_rate: float = 3e-3
+    learning_rate: float | None = None
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.steps < 1:
             raise InputError(f"steps must be at least 1, not {self.steps}.")
-        if not self.learning_rate > 0:
+        if self.learning_rate is not None and not self.learning_rate > 0:
             raise InputError(f"learning_rate must be positive, not {self.learning_rate}.")
 
     def run(self, bedtime: Bedtime) -> Treatment:
         network = bedtime.network
-        size = max(16, min(BATCH_SIZE, BATCH_VALUES // network.features))
-        steps = self.steps or _default_steps(bedtime)
+        size, steps = network.batch_size(BATCH_SIZE), self.steps or _default_steps(bedtime)
         batches = bedtime.dreamer.batches(size)
-        with _unsquashed(network, next(batches)[0]) as logits, torch.enable_grad():
-
-            def loss(dreams: Tensor, labels: Tensor) -> Tensor:
-                scores = logits(dreams).float()
-                labels = labels.to(scores.device)
-                return functional.cross_entropy(scores, labels, label_smoothing=SMOOTHING)
-
-            replay(loss, list(network.parameters.values()), batches, steps, self.learning_rate)
-        settings = {"steps": steps, "batch_size": size, "learning_rate": self.learning_rate}
+        loss = partial(Objective(network, next(batches)[0]), smoothing=SMOOTHING)
+        parameters = list(network.parameters.values())
+        rate = self.learning_rate or _default_rate(parameters)
+        replay(loss, parameters, batches, steps, rate)
+        settings = {"steps": steps, "batch_size": size, "learning_rate": rate}
         return Treatment(settings, out_of_reach(network))
 
 
@@ -72,6 +60,10 @@ def _default_steps(bedtime: Bedtime) -> int:
     return max(steps, LEAST_DREAMS_PER_CLASS * len(counts) // BATCH_SIZE)
 
 
-@contextmanager
-def _unsquashed(network: Network, dreams: Tensor):
-    yield network
+def _default_rate(parameters: list[nn.Parameter]) -> float:
+    """A share of the usual size of a weight, 1 / sqrt(inputs), or of the actual size if larger."""
+    weights = [parameter for parameter in parameters if parameter.ndim > 1] or parameters
+    count = sum(weight.numel() for weight in weights)
+    usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
+    actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
+    return float(max(RATE_PER_USUAL_WEIGHT * usual, RATE_PER_ACTUAL_WEIGHT * actual))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 from unittest.mock import patch
 
@@ -11,9 +12,10 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.calling import call, layer_named, placement
 from slowwave.consolidation.entry import Entry
+from slowwave.consolidation.tracing import Trace
 from slowwave.errors import InputError
 
-BATCH_VALUES = 1 << 20
+BATCH_VALUES = 1 << 22
 
 
 class Network:
@@ -65,10 +67,24 @@ class Network:
             stack.enter_context(layer.register_forward_pre_hook(lambda _, a: (dreams, *a[1:])))
             return call(self.model, self.entry.blank_inputs(rows))
 
+    @cached_property
+    def trace(self) -> Trace:
+        layer = layer_named(self.model, self.entry.at) if self.entry.at else None
+        return Trace(self.model, self.entry.blank_inputs(2), layer)
+
+    def weights(self, layers: list[str]) -> list[nn.Parameter]:
+        return [self.model.get_submodule(name).get_parameter("weight") for name in layers]
+
+    def may_change(self, weight: nn.Parameter) -> bool:
+        return any(weight is parameter for parameter in self.parameters.values())
+
+    def batch_size(self, wanted: int) -> int:
+        """`wanted`, or fewer if dreams are as large as photographs."""
+        return max(16, min(wanted, BATCH_VALUES // self.features))
+
     def predict(self, dreams: Tensor) -> Tensor:
         """The class with the highest score for each dream, or -1 where a score is NaN."""
-        size = max(16, min(1024, BATCH_VALUES // self.features))
-        best = [self(rows).max(1) for rows in dreams.split(size)]
+        best = [self(rows).max(1) for rows in dreams.split(self.batch_size(512))]
         return torch.cat([labels.masked_fill(scores.isnan(), -1) for scores, labels in best]).cpu()
 
     @torch.no_grad()

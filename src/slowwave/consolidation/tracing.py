@@ -40,8 +40,8 @@ class Trace(TorchFunctionMode):
             if isinstance(module, nn.Linear)
             and (weight := dict(module.named_parameters(recurse=False)).get("weight")) is not None
         }
-        with (entry or model).register_forward_pre_hook(self._enter), self:
-            call(model, inputs)
+        with (entry or model).register_forward_pre_hook(self._enter):
+            call(model, inputs, self)
         self._sources.clear()
         self.chains = [run for run in self._runs if len(run) > 1 or run[0] == self.linears[-1]]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 WARM_UP_STEPS = 20
 
@@ -20,21 +21,37 @@ def replay(
     The parameters change in place and their `.grad` is not touched. Those of half precision
     follow a float32 copy, since most steps are too small for them to register.
     """
-    copies = [p.detach().to(torch.promote_types(p.dtype, torch.float32)) for p in parameters]
-    optimizer = torch.optim.Adam(copies, betas=(0.9, 0.99), fused=True)
+    weights = [p.detach().to(torch.promote_types(p.dtype, torch.float32)) for p in parameters]
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [torch.zeros((), device=weight.device) for weight in weights]
     for step in range(steps):
-        gradients = torch.autograd.grad(loss(*next(batches)), parameters, allow_unused=True)
-        for copy, gradient in zip(copies, gradients, strict=True):
-            # The fused step reads a gradient in its parameter's memory order.
-            if gradient is not None and (gradient.dtype, gradient.stride()) != (
-                copy.dtype,
-                copy.stride(),
-            ):
-                gradient = torch.empty_like(copy).copy_(gradient)
-            copy.grad = gradient
+        with torch.enable_grad():
+            slopes = torch.autograd.grad(loss(*next(batches)), parameters, materialize_grads=True)
         pace = min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / steps)
-        optimizer.param_groups[0]["lr"] = learning_rate * pace
-        optimizer.step()
-        for parameter, copy in zip(parameters, copies, strict=True):
-            if parameter.dtype != copy.dtype:
-                parameter.detach().copy_(copy)
+        # The optimiser classes would import the compiler, which takes longer than a small night.
+        adam(
+            weights,
+            list(map(_laid_out_like, slopes, weights)),
+            means,
+            squares,
+            [],
+            counts,
+            fused=True,
+            lr=learning_rate * pace,
+            beta1=0.9,
+            beta2=0.99,
+            eps=1e-8,
+            weight_decay=0,
+            amsgrad=False,
+            maximize=False,
+        )
+        for parameter, weight in zip(parameters, weights, strict=True):
+            if parameter.dtype != weight.dtype:
+                parameter.detach().copy_(weight)
+
+
+def _laid_out_like(slope: Tensor, weight: Tensor) -> Tensor:
+    """The fused step walks a weight and its gradient in memory order, so these must agree."""
+    if (slope.dtype, slope.stride()) == (weight.dtype, weight.stride()):
+        return slope
+    return torch.empty_like(weight).copy_(slope)
