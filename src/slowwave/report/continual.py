@@ -106,7 +106,6 @@ def weights(name: str, cell: CellResults) -> Picture:
 
 def _draw_fields(axes: Any, before: NDArray[np.float16], after: NDArray[np.float16]) -> None:
     both = np.stack([before, after]).astype(np.float32)
-    both /= np.abs(both).max(axis=(2, 3), keepdims=True).clip(min=1e-9)
     framed = np.pad(both, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=np.nan)
     axes.imshow(np.block([list(row) for row in framed]), cmap="RdBu_r", vmin=-1, vmax=1)
     axes.set_axis_off()

@@ -32,14 +32,16 @@ class Course:
         self.epochs = settings.training.epochs
         self.seed = seed
         self.generator = np.random.default_rng(seed)
-        classes = len(curriculum.class_names)
-        self.network = build_network(settings.network, curriculum.shape, classes, self.generator)
-        self.network.to(settings.device)
+        self.network = self.build_network(settings).to(settings.device)
         self.trainer = Trainer(self.network, settings.training, self.generator)
         self.methods = [method(self.network, settings) for method in methods]
         self.epochs_done = 0
         self.days: list[dict[str, Any]] = []
         self.weights_at_dusk: list[NDArray[np.float32]] = []
+
+    def build_network(self, settings: ContinualSettings) -> torch.nn.Module:
+        classes = len(self.curriculum.class_names)
+        return build_network(settings.network, self.curriculum.shape, classes, self.generator)
 
     def run(self, context: Context) -> Outcome:
         if state := context.restore():

@@ -61,3 +61,9 @@ class Method:
 
     def predict(self, x: NDArray[np.float32]) -> NDArray[np.int64]:
         return scores(self.network, x).argmax(dim=1).numpy()
+
+
+class Joint(Method):
+    """Its curriculum is one lesson, with the data of every task."""
+
+    reads_old_data = True

@@ -66,11 +66,10 @@ def weight_histograms(
 def most_changed_fields(
     before: NDArray[np.float32], after: NDArray[np.float32], shape: tuple[int, ...]
 ) -> dict[str, NDArray[np.float16]]:
-    """The incoming weights, as images, of the first-layer neurons that a night changed most."""
+    """Incoming weights, as images within ±1, of the first-layer neurons that changed most."""
     if len(shape) != 3 or before.shape[1] != np.prod(shape):
         return {}
     neurons = np.argsort(-np.abs(after - before).sum(axis=1), kind="stable")[:FIELDS_KEPT]
-    return {
-        f"fields_{moment}": weights[neurons].reshape(-1, *shape).mean(axis=1).astype(np.float16)
-        for moment, weights in (("before", before), ("after", after))
-    }
+    fields = np.stack([before[neurons], after[neurons]]).reshape(2, -1, *shape).mean(axis=2)
+    fields /= np.abs(fields).max(axis=(2, 3), keepdims=True).clip(min=1e-9)
+    return dict(zip(("fields_before", "fields_after"), fields.astype(np.float16), strict=True))

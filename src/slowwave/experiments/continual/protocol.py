@@ -1,7 +1,6 @@
 """The continual-learning protocol, and the names of its methods."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from slowwave.errors import InputError, unknown
 from slowwave.experiments import own_code
@@ -13,7 +12,7 @@ from slowwave.experiments.published import Published
 # By import path, so that planning a sweep needs no PyTorch and a run loads only its own method.
 METHODS = {
     "sequential": f"{__package__}.method:Method",
-    "joint": f"{__package__}.method:Method",
+    "joint": f"{__package__}.method:Joint",
     "rehearsal": f"{__package__}.rehearsal:Rehearsal",
     "equal-bytes-rehearsal": f"{__package__}.rehearsal:EqualBytesRehearsal",
     "spike-replay": f"{__package__}.spike_replay:PaperSpikeReplay",
@@ -61,12 +60,7 @@ class Continual(Protocol[ContinualSettings]):
         parts = method.split("+")
         paths = [METHODS.get(part, part) for part in parts]
         curriculum = build_curriculum(context.data, settings, seed, at_once="joint" in parts)
-        outcome = Course(list(map(own_code.imported, paths)), curriculum, settings, seed).run(
-            context
-        )
-        if "joint" in parts:
-            return replace(outcome, summary={**outcome.summary, "reads_old_data": True})
-        return outcome
+        return Course(list(map(own_code.imported, paths)), curriculum, settings, seed).run(context)
 
 
 def _check_own(path: str) -> None:

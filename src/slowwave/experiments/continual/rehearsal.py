@@ -1,8 +1,10 @@
 """Rehearsal: keep a few real samples, and train on them again with each later task."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slowwave.data.samples import Samples, concatenate
 from slowwave.errors import InputError
@@ -41,6 +43,13 @@ class Rehearsal(Method):
 class EqualBytesRehearsal(Rehearsal):
     """Stores as many samples as fit the budget that `sleep` has, shared evenly among classes."""
 
+    @property
+    def bytes_kept(self) -> int:
+        return sum(len(stored) * self.sample_bytes(stored) for stored in self.kept.values())
+
+    def sample_bytes(self, stored: NDArray[Any]) -> int:
+        return int(stored[0].nbytes)
+
     def quota(self, available: int) -> int:
         return available
 
@@ -48,6 +57,6 @@ class EqualBytesRehearsal(Rehearsal):
         super().remember(task)
         share = self.settings.memory.bytes // len(self.kept)
         for name, stored in self.kept.items():
-            if stored[0].nbytes > share:
+            if self.sample_bytes(stored) > share:
                 raise InputError("memory.bytes is too small to keep one sample of each class.")
-            self.kept[name] = stored[: share // stored[0].nbytes].copy()
+            self.kept[name] = stored[: share // self.sample_bytes(stored)].copy()
