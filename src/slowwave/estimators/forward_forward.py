@@ -57,6 +57,7 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     Attributes
     ----------
     network_ : torch.nn.Module
+        It takes `(X - minimum_) / range_`.
     passes_ : Passes
         How many positive, negative and resting batches there were.
 
@@ -107,9 +108,9 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         x, labels = validate_data(self, X, y, dtype=FLOATS)
         check_classification_targets(labels)
         classes, numbers = np.unique(labels, return_inverse=True)
-        # In float64, so that features such as timestamps keep their differences in float32.
-        self.offset_ = x.mean(0, dtype=np.float64).astype(x.dtype)
-        x = self._centred(x)
+        self.minimum_, spans = x.min(0), np.ptp(x, axis=0)
+        self.range_ = np.where(spans > 0, spans, 1)
+        x = self._narrowed(x)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         enough = math.ceil(LEAST_BATCHES / math.ceil(len(x) / rule.batch_size))
         trainer = ff.Trainer(
@@ -151,10 +152,13 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def _checked(self, X: ArrayLike) -> NDArray[np.float32]:
         check_is_fitted(self)
-        return self._centred(validate_data(self, X, dtype=FLOATS, reset=False))
+        return self._narrowed(validate_data(self, X, dtype=FLOATS, reset=False))
 
-    def _centred(self, x: NDArray[Any]) -> NDArray[np.float32]:
-        return np.ascontiguousarray(x - self.offset_, np.float32)
+    def _narrowed(self, x: NDArray[Any]) -> NDArray[np.float32]:
+        """In float32 as they come, timestamps would lose their differences."""
+        shifted = x - self.minimum_
+        shifted /= self.range_
+        return np.ascontiguousarray(shifted, np.float32)
 
     def _rule(self) -> ff.Rule:
         changes = dict(self.rule_settings or {})

@@ -21,19 +21,20 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, x: ArrayLike, y: ArrayLike, dtype: torch.dtype = torch.float32) -> "Batch":
         """A user's arrays, checked. There are as many classes as the highest number implies."""
-        x, y = torch.as_tensor(x, dtype=dtype).detach().cpu(), torch.as_tensor(y).cpu()
+        x = torch.as_tensor(x, dtype=dtype).detach().cpu()
+        y = y.numpy(force=True) if isinstance(y, Tensor) else np.asarray(y)
         if x.ndim != 2 or y.shape != x.shape[:1] or not x.numel():
             raise InputError(
                 "x must be rows of features, and y one label for each, but their shapes are "
-                f"{tuple(x.shape)} and {tuple(y.shape)}."
+                f"{tuple(x.shape)} and {y.shape}."
             )
         if not all(map(math.isfinite, torch.aminmax(x))):
             raise InputError("x has missing or infinite values.")
-        if y.is_floating_point() or y.min() < 0:
+        if y.dtype.kind not in "iub" or y.min() < 0:
             raise InputError("y must be class numbers: whole numbers from 0.")
         if y.max() < 1:
             raise InputError("Forward-Forward needs two classes or more, and y has one class.")
-        return cls(x, y.long(), int(y.max()) + 1)
+        return cls(x, torch.from_numpy(y.astype(np.int64)), int(y.max()) + 1)
 
     def take(self, rows: Tensor) -> "Batch":
         return Batch(self.x.index_select(0, rows), self.y[rows], self.classes)

@@ -18,6 +18,12 @@ def require_positive(**settings: object) -> None:
             raise InputError(f"{name} must be a number above 0, not {value!r}.")
 
 
+def require_lists(**settings: object) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, list | tuple) and value):
+            raise InputError(f"{name} must be a list of one number or more, not {value!r}.")
+
+
 def require_shares(**settings: object) -> None:
     for name, value in settings.items():
         if not (isinstance(value, Real) and 0 <= float(value) < 1):

@@ -68,4 +68,8 @@ class Groups(Rule):
             Layer(n, width, self.activation, length=n**0.5 if depth else None, generator=generator)
             for depth, (n, width) in enumerate(pairwise(sizes))
         ]
+        # Neurons start in opposite pairs: a group that is silent for its class never learns.
+        for layer in layers:
+            for parameter in layer.parameters():
+                parameter.data[1::2] = -parameter.data[:-1:2]
         return GroupNetwork(Scaler.of_features(x), layers, classes)

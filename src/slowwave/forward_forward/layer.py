@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from slowwave.errors import unknown
 from slowwave.forward_forward import kernels
 
 LENGTH_EPSILON = 1e-4
@@ -41,8 +40,6 @@ class Layer(nn.Module):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        if activation not in ACTIVATIONS:
-            raise unknown("activation", activation, ACTIVATIONS)
         self.activation = activation
         self.length = length
 

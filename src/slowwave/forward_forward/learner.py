@@ -43,7 +43,7 @@ class Learner(nn.Module):
                 inputs=inputs[kind],
                 activity=activity[kind],
                 goodness=goodness[kind],
-                opposite=goodness[other] if self.rule.paired else self.goodness[other],
+                opposite=goodness[other] if self.rule.paired else self.goodness[other].clone(),
                 labels=labels[kind],
                 classes=self.classes,
                 threshold=self.threshold,

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from slowwave.errors import InputError
+from slowwave.errors import InputError, unknown
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_counts, require_positive
-from slowwave.forward_forward.layer import Layer
+from slowwave.forward_forward.checks import require_counts, require_lists, require_positive
+from slowwave.forward_forward.layer import ACTIVATIONS, Layer
 from slowwave.forward_forward.network import LabelNetwork, Network
 from slowwave.forward_forward.scaling import Scaler
 from slowwave.forward_forward.schedule import Phase
@@ -58,8 +58,11 @@ class Rule:
     def __post_init__(self) -> None:
         require_positive(learning_rate=self.learning_rate)
         require_counts(batch_size=self.batch_size)
+        if self.activation not in ACTIVATIONS:
+            raise unknown("activation", self.activation, ACTIVATIONS)
+        require_lists(thresholds=self.thresholds)
         if self.widths is not None:
-            require_counts(**{"The number of widths": len(self.widths)})
+            require_lists(widths=self.widths)
             for width in self.widths:
                 require_counts(width=width)
 

@@ -3,8 +3,7 @@
 from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
 from slowwave.experiments.published import Published
 from slowwave.forward_forward import Rule, Weighted
-
-PAPER_LAYERS = 3
+from slowwave.forward_forward.rule import PAPER_WIDTHS
 
 
 def matches(figure: Published, method: str, rule: Rule, settings: ForwardForwardSettings) -> bool:
@@ -19,8 +18,8 @@ def matches(figure: Published, method: str, rule: Rule, settings: ForwardForward
     else:
         breaks = "yes" if settings.breaks else "no"
         ours |= {f"awake={settings.awake}", f"asleep={settings.asleep}", f"breaks={breaks}"}
-    if len(rule.widths or range(PAPER_LAYERS)) == PAPER_LAYERS:
-        ours.add("thresholds=" + "/".join(map(str, rule.thresholds_for(PAPER_LAYERS))))
+    thresholds = rule.thresholds_for(len(rule.widths or PAPER_WIDTHS))
+    ours.add("thresholds=" + "/".join(map(str, thresholds)))
     if isinstance(rule, Weighted):
         alpha = "1/awake" if rule.alpha is None else f"{rule.alpha:g}"
         ours |= {f"alpha={alpha}", f"beta={rule.beta:g}"}

@@ -1,5 +1,7 @@
 """Looking inside a network for the report, without changing it."""
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -39,7 +41,7 @@ def pictures(trainer: Trainer, shape: tuple[int, ...]) -> dict[str, NDArray[np.f
 
     def images(batch: Batch) -> torch.Tensor:
         inputs = trainer.network.encode(batch.x, batch.y)
-        return inputs[:SHOWN_SAMPLES, : batch.x.shape[1]].unflatten(1, shape)
+        return inputs[:SHOWN_SAMPLES, : math.prod(shape)].unflatten(1, shape)
 
     return {kind: images(each).numpy(force=True) for kind, each in probe_batches(trainer).items()}
 

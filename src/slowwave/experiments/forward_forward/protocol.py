@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from pydantic import create_model
 
 from slowwave.data.samples import DataSet, Samples
@@ -17,7 +18,16 @@ from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
 from slowwave.experiments.protocol import Context, Outcome, Protocol
 from slowwave.experiments.published import Published
 from slowwave.experiments.settings import validate
-from slowwave.forward_forward import RULES, Rule, Trainer, as_negatives, as_rule
+from slowwave.forward_forward import (
+    RULES,
+    Alternating,
+    Rule,
+    Trainer,
+    Unseparated,
+    as_negatives,
+    as_rule,
+)
+from slowwave.forward_forward.rule import PAPER_WIDTHS
 
 # A repeat needs no new output for the next layer, which is a quarter of a batch's work.
 REPEAT_COST = 0.75
@@ -32,7 +42,8 @@ class ForwardForward(Protocol[ForwardForwardSettings]):
         self._speeds: dict[str, tuple[float, float]] = {}
 
     def check(self, method: str, settings: ForwardForwardSettings) -> None:
-        rule_for(method, settings)
+        rule = rule_for(method, settings)
+        rule.thresholds_for(len(rule.widths or PAPER_WIDTHS))
 
     def run(
         self, method: str, settings: ForwardForwardSettings, seed: int, context: Context
@@ -107,12 +118,15 @@ def trainer_for(
     rule: Rule, settings: ForwardForwardSettings, data: DataSet, train: Samples, seed: int
 ) -> Trainer:
     network = rule.network(*train, seed, overwrite=settings.label_position == "overwrite")
+    phases = Alternating(
+        settings.awake, settings.asleep, settings.breaks, settings.breaks_change_rate
+    )
     return Trainer(
         network.to(settings.device),
         rule,
         *train,
         epochs=settings.epochs,
-        schedule=settings.schedule(),
+        schedule=Unseparated() if settings.unseparated else phases,
         negatives=as_negatives(settings.negatives, data.shape),
         repeats=settings.repeats,
         seed=seed,
@@ -128,7 +142,10 @@ def _seconds_per_sample(
     rule: Rule, settings: ForwardForwardSettings, data: DataSet
 ) -> tuple[float, float]:
     """The time to learn from a sample and to score one, measured on two batches."""
-    few = data.train.take(slice(2 * rule.batch_size))
+    labels = data.train.y
+    few = data.train.take(
+        np.append(np.arange(len(labels))[: 2 * rule.batch_size - 1], labels.argmax())
+    )
     plain = {"epochs": 2, "repeats": 1, "asleep": 0, "unseparated": False}
     trainer = trainer_for(rule, settings.model_copy(update=plain), data, few, seed=0)
     trainer.run_epoch()

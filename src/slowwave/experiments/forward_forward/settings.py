@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from slowwave.experiments.settings import DataSettings
-from slowwave.forward_forward import Alternating, Schedule, Unseparated
 
 PAPER_REPEATS = 50
 QUICK_EPOCHS = 100
@@ -55,8 +54,3 @@ class ForwardForwardSettings(DataSettings):
         if self.unseparated and (self.awake, self.asleep, self.breaks) != (1, 1, False):
             raise ValueError("An unseparated run has no `awake`, `asleep` or `breaks`.")
         return self
-
-    def schedule(self) -> Schedule:
-        if self.unseparated:
-            return Unseparated()
-        return Alternating(self.awake, self.asleep, self.breaks, self.breaks_change_rate)
