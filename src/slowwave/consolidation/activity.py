@@ -40,8 +40,8 @@ def continued(
     """Fresh records for the chains, by first layer, that go on from the known ones."""
     activities = {}
     for layers in chains:
-        width = model.get_parameter(f"{layers[0]}.weight".lstrip(".")).shape[1]
-        empty = torch.tensor([[0], [torch.inf], [-torch.inf]]).repeat(1, width)
+        width = model.get_submodule(layers[0]).get_parameter("weight").shape[1]
+        empty = torch.tensor([[0], [torch.inf], [-torch.inf]]).float().repeat(1, width)
         old = known.get(layers[0])
         if old is None or old.summary.shape != empty.shape:
             old = Activity(layers, 0, [], empty)

@@ -28,10 +28,12 @@ def batches(data: Any, adapter: Adapter | None = None) -> Iterator[tuple[Inputs,
         given, labels = _pair(adapter(batch) if adapter else batch)
         inputs, labels = _named(given), _labels(labels)
         for name, values in inputs.items():
-            if len(values) != len(labels):
-                raise InputError(f"There are {len(values)} samples but {len(labels)} labels.")
             if not hasattr(values, "shape"):
-                inputs[name] = _tensor(values, "inputs")
+                values = inputs[name] = _tensor(values, "inputs")
+            if values.shape[:1] != labels.shape:
+                raise InputError(
+                    f"There are {len(labels)} labels for inputs of shape {tuple(values.shape)}."
+                )
         width = sum(int(np.prod(values.shape[1:])) for values in inputs.values())
         size = max(16, min(BATCH_ROWS, BATCH_VALUES // max(1, width)))
         for start in range(0, len(labels), size):
@@ -93,7 +95,7 @@ def _labels(given: Any) -> Tensor:
     if labels.ndim == 0 or labels.numel() != len(labels):
         raise InputError(
             f"The labels have shape {tuple(labels.shape)}. A batch needs one class number for "
-            "each sample: take the argmax of one-hot labels, and put single samples in a DataLoader."
+            "each sample: take the argmax of one-hot labels; put lone samples in a DataLoader."
         )
     if labels.is_floating_point() and (labels.frac() != 0).any():
         raise InputError("The labels must be whole class numbers, but some are fractions or NaN.")

@@ -27,6 +27,8 @@ def resting(model: nn.Module) -> Iterator[None]:
             torch.random.fork_rng(accelerators, device_type=device.type),
             torch.inference_mode(False),
             torch.no_grad(),
+            torch.autocast("cpu", enabled=False),
+            torch.autocast(device.type, enabled=False),
         ):
             model.eval()
             yield

@@ -17,7 +17,8 @@ from slowwave.storage import Arrays
 
 
 class Recall(NamedTuple):
-    """The share of a class that the model got right when the class was last observed."""
+    """The share of a class that the model got right: of its latest real samples when they were
+    observed, and of its dreams at the best of its observations."""
 
     real: float
     dreamt: float
@@ -43,7 +44,9 @@ class Contents:
         }
         tensors["labels"] = torch.tensor(list(self.mixtures))
         tensors["sizes"] = torch.tensor([one.directions.shape for one in mixtures]).int()
-        tensors["recalls"] = torch.tensor([self.recalls[label] for label in self.mixtures]).float()
+        tensors["recalls"] = torch.from_numpy(
+            np.array([self.recalls[label] for label in self.mixtures])
+        )
         tensors["bounds"] = torch.stack(self.bounds)
         for index, activity in enumerate(self.activities.values()):
             tensors[f"chain{index}"] = activity.summary.clone()

@@ -1,7 +1,7 @@
 """The place where a model is observed, and where dreams go in later: its input or a layer's."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.batches import Inputs
 from slowwave.consolidation.calling import call, layer_named, takes_tokens
+from slowwave.consolidation.tracing import Trace
 from slowwave.errors import InputError
 
 AT_HINT = "Name a layer that takes one vector for each sample, as in Memory(at='classifier')."
@@ -39,10 +40,9 @@ class Entry:
             name: (list(x.shape[1:]), str(x.dtype).removeprefix("torch."))
             for name, x in inputs.items()
         }
-        return cls(at, list(tap(model, inputs, at)[0].shape[1:]), arguments, [], "")
-
-    def resting_on(self, model: nn.Module, below: list[str]) -> "Entry":
-        return replace(self, below=below, digest=_digest(model, below))
+        samples, _ = tap(model, inputs, at)
+        below = Trace(model, inputs, layer_named(model, at)).below if at else []
+        return cls(at, list(samples.shape[1:]), arguments, below, _digest(model, below))
 
     def blank_inputs(self, rows: int) -> Inputs:
         """Inputs that only carry a forward pass as far as `at`. Ones are valid tokens and masks."""
@@ -75,7 +75,7 @@ def tap(model: nn.Module, inputs: Inputs, at: str | None) -> tuple[Tensor, Tenso
     if at is None:
         if takes_tokens(model, inputs) or len(inputs) != 1:
             raise InputError(
-                f"This model takes integer tokens or several inputs, which cannot be dreamt. {AT_HINT}"
+                f"Integer tokens, or several inputs at once, cannot be dreamt. {AT_HINT}"
             )
         return next(iter(inputs.values())), call(model, inputs)
 

@@ -64,8 +64,8 @@ class Naps:
         network = self._bedtime.network
         weights = network.weights(chain.layers)
         napped = zip(weights, self._run_rule(weights, self._cue(chain)), strict=True)
-        changes = {weight: new - weight for weight, new in napped if network.may_change(weight)}
-        return self._keep_best_neurons(changes, *next(self._batches))
+        proposed = {weight: new for weight, new in napped if network.may_change(weight)}
+        return self._keep_best_neurons(proposed, *next(self._batches))
 
     def _cue(self, chain: Activity) -> Tensor:
         """The chain's mean input for one class, in [0, 1]."""
@@ -103,38 +103,39 @@ class Naps:
         return float(np.exp(self._random.uniform(*np.log(limits))))
 
     def _keep_best_neurons(
-        self, changes: dict[nn.Parameter, Tensor], dreams: Tensor, labels: Tensor
+        self, proposed: dict[nn.Parameter, Tensor], dreams: Tensor, labels: Tensor
     ) -> bool:
         """Rank the neurons by the gradient's forecast, then check the best ones for real."""
         with torch.enable_grad():
             loss = self._loss(dreams, labels)
-            slopes = torch.autograd.grad(loss, list(changes), materialize_grads=True)
+            slopes = torch.autograd.grad(loss, list(proposed), materialize_grads=True)
         forecasts = [
             self._forecast(*pair, slope)
-            for pair, slope in zip(changes.items(), slopes, strict=True)
+            for pair, slope in zip(proposed.items(), slopes, strict=True)
         ]
         gains, costs, lengths = torch.cat(forecasts, dim=1)
         ranked = (gains / lengths.clamp(min=1e-20)).argsort(descending=True)[: (gains > 0).sum()]
         promised = gains[ranked].cumsum(0)
-        layers = torch.tensor([len(weight) for weight in changes])
+        widths = [len(weight) for weight in proposed]
         for ambition in AMBITIONS if len(ranked) else ():
             wanted = ambition * min(float(loss), 2.5 * float(promised[-1]))
             chosen = torch.zeros(len(gains), dtype=torch.bool)
             chosen[ranked[: 1 + (promised < wanted).sum()]] = True
-            rows = [part.nonzero()[:, 0] for part in chosen.split(layers.tolist())]
-            old_rows = [weight[own] for weight, own in zip(changes, rows, strict=True)]
-            for (weight, change), own in zip(changes.items(), rows, strict=True):
-                weight[own] += change[own]
+            rows = [part.nonzero()[:, 0] for part in chosen.split(widths)]
+            old_rows = [weight[own] for weight, own in zip(proposed, rows, strict=True)]
+            for (weight, new), own in zip(proposed.items(), rows, strict=True):
+                weight[own] = new[own]
             if float(self._loss(dreams, labels)) + costs[chosen].sum() < float(loss):
                 return True
-            for weight, own, old in zip(changes, rows, old_rows, strict=True):
+            for weight, own, old in zip(proposed, rows, old_rows, strict=True):
                 weight[own] = old
         return False
 
-    def _forecast(self, weight: nn.Parameter, change: Tensor, slope: Tensor) -> Tensor:
+    def _forecast(self, weight: nn.Parameter, new: Tensor, slope: Tensor) -> Tensor:
         """For each neuron: the net fall in loss, the cost of growth, and the size of the change."""
+        change = (new - weight).float()
         with_slope, with_weight, with_itself = (
-            torch.linalg.vecdot(change.float(), other.float()) for other in (slope, weight, change)
+            torch.linalg.vecdot(change, other.float()) for other in (slope, weight, change)
         )
         cost = GROWTH_COST * (2 * with_weight + with_itself) / self._dusk_squares[weight]
         return torch.stack([-with_slope - cost, cost, with_itself.sqrt()]).cpu()

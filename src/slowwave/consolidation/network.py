@@ -10,12 +10,14 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 
+from slowwave.consolidation.batches import Inputs
 from slowwave.consolidation.calling import call, layer_named, placement
-from slowwave.consolidation.entry import Entry
+from slowwave.consolidation.entry import Entry, tap
 from slowwave.consolidation.tracing import Trace
 from slowwave.errors import InputError
 
 BATCH_VALUES = 1 << 22
+LARGEST_VALUE = 1e30
 
 
 class Network:
@@ -27,6 +29,7 @@ class Network:
     """
 
     def __init__(self, model: nn.Module, entry: Entry) -> None:
+        entry.check_fresh(model)
         self.model, self.entry = model, entry
         self.features = int(torch.Size(entry.shape).numel())
         self.parameters = {
@@ -81,6 +84,23 @@ class Network:
     def batch_size(self, wanted: int) -> int:
         """`wanted`, or fewer if dreams are as large as photographs."""
         return max(16, min(wanted, BATCH_VALUES // self.features))
+
+    def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """Real samples as they reach the entry, in flat float32 rows, and their scores."""
+        if self.entry.at is None:
+            self.entry.check_shape(next(iter(inputs.values())))
+        samples, scores = tap(self.model, inputs, self.entry.at)
+        self.entry.check_shape(samples)
+        rows = samples.reshape(len(samples), -1).to("cpu", torch.float32)
+        if not rows.abs().max() < LARGEST_VALUE:
+            place = f" where it reaches layer {self.entry.at!r}" if self.entry.at else ""
+            raise InputError(
+                f"The data has a NaN, an infinity or a value beyond {LARGEST_VALUE:g}{place}. "
+                "Fill in or drop such values."
+            )
+        if not scores.amax(1).isfinite().all():
+            raise InputError("The model's scores have a NaN or an infinity. Did training diverge?")
+        return rows, scores
 
     def predict(self, dreams: Tensor) -> Tensor:
         """The class with the highest score for each dream, or -1 where a score is NaN."""

@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from slowwave.consolidation.batches import Adapter, batches
-from slowwave.consolidation.calling import call, check_labels, resting
+from slowwave.consolidation.calling import check_labels, resting
 from slowwave.consolidation.dream_replay import DreamReplay
-from slowwave.consolidation.exam import Exam
+from slowwave.consolidation.exam import Exam, RealExam
 from slowwave.consolidation.forgetting import LEAST_GAIN, least_gain
 from slowwave.consolidation.memory import Memory
 from slowwave.consolidation.network import Network
@@ -39,58 +41,83 @@ def sleep(
     Args:
         model: The classifier.
         memory: What `Memory.observe` kept of every task so far, the latest included.
-        recent: Real data that is still at hand, in any form that `Memory.observe` takes.
+        recent: Real data that is still at hand, in any form that `Memory.observe` takes. For
+            its classes, it and not the dreams decides whether a stage helped.
         stages: What to run, in order. By default `[DreamReplay()]`.
         seed: The same seed gives the same weights on the same machine.
         adapter: Turns each batch of `recent` into `(inputs, labels)`.
     """
     stages = DEFAULT_STAGES if stages is None else stages
-    _check_arguments(memory, stages)
-    contents = memory.contents
+    _check_arguments(memory, stages, seed)
+    seed = int(seed)
     with resting(model):
-        network = _checked_network(model, memory)
         torch.default_generator.manual_seed(seed)  # for models that draw noise even at rest
-        bedtime = Bedtime(network, contents, contents.dreamer(seed), seed)
+        network = _checked_network(model, memory)
+        bedtime = Bedtime(network, memory.contents, memory.contents.dreamer(seed), seed)
         exam = Exam(bedtime.dreamer, memory.classes)
-        before = recall = exam.recall(network)
-        recent_before = None if recent is None else _accuracy(model, recent, adapter)
-        evening, reports = Snapshot(network.parameters.values()), []
+        real = None if recent is None else RealExam(network, exam, batches(recent, adapter))
+        dusk = Snapshot(network.parameters.values())
         try:
-            if (gain := least_gain(contents, before)) is not None:
-                for stage in stages:
-                    target = max(before.mean() + gain, recall.mean() + LEAST_GAIN)
-                    reports.append(_try_stage(stage, bedtime, exam, target))
-                    recall = reports[-1].after if reports[-1].kept else recall
-            return SleepReport(
-                classes=memory.classes,
-                observed=np.array([contents.recalls[label].dreamt for label in memory.classes]),
-                before=before,
-                after=recall,
-                stages=reports,
-                borrowers=[label for label, one in contents.mixtures.items() if not one.has_spread],
-                unknown_outputs=sorted(set(range(network.outputs)) - set(memory.classes)),
-                recent=None
-                if recent_before is None
-                else (recent_before, _accuracy(model, recent, adapter)),
-            )
+            return _night(bedtime, stages, exam, real)
         except BaseException:
-            evening.restore()
+            dusk.restore()
             raise
 
 
-def _try_stage(stage: Stage, bedtime: Bedtime, exam: Exam, target: float) -> StageReport:
-    start, network = time.perf_counter(), bedtime.network
-    snapshot = Snapshot(network.parameters.values())
-    treatment = stage.run(bedtime)
-    after = exam.recall(network)
-    kept = bool(after.mean() >= target) and _is_finite(network)
-    if not kept:
-        snapshot.restore()
-    seconds = time.perf_counter() - start
-    return StageReport(stage.name, kept, after, seconds, treatment.settings, treatment.left_out)
+class _Marks(NamedTuple):
+    """Each class's recall on dreams, and on real samples (NaN where there are none)."""
+
+    dreamt: NDArray[np.float64]
+    real: NDArray[np.float64]
+
+    @property
+    def accuracy(self) -> float:
+        """The best estimate: real samples speak for their classes, and dreams for the rest."""
+        return float(np.where(np.isnan(self.real), self.dreamt, self.real).mean())
 
 
-def _check_arguments(memory: Memory, stages: Sequence[Stage]) -> None:
+def _night(
+    bedtime: Bedtime, stages: Sequence[Stage], exam: Exam, real: RealExam | None
+) -> SleepReport:
+    network, contents = bedtime.network, bedtime.contents
+
+    def examine() -> _Marks:
+        unknown = np.full(len(exam.classes), np.nan)
+        return _Marks(exam.recall(network), real.recall(network) if real else unknown)
+
+    before = now = examine()
+    reports = []
+    if (gain := least_gain(contents, before.dreamt, exam.per_class)) is not None:
+        for stage in stages:
+            start, snapshot = time.perf_counter(), Snapshot(network.parameters.values())
+            treatment = stage.run(bedtime)
+            marks = examine()
+            kept = (
+                float(marks.dreamt.mean() - before.dreamt.mean()) >= gain
+                and marks.accuracy - now.accuracy >= LEAST_GAIN
+                and _is_finite(network)
+            )
+            if kept:
+                now = marks
+            else:
+                snapshot.restore()
+            seconds = time.perf_counter() - start
+            reports.append(StageReport(stage.name, kept, marks.dreamt, seconds, *treatment))
+    return SleepReport(
+        classes=exam.classes,
+        observed=np.array([contents.recalls[label].dreamt for label in exam.classes]),
+        before=before.dreamt,
+        after=now.dreamt,
+        stages=reports,
+        borrowers=[label for label, one in contents.mixtures.items() if not one.has_spread],
+        unknown_outputs=sorted(set(range(network.outputs)) - set(exam.classes)),
+        recent=(float(np.nanmean(before.real)), float(np.nanmean(now.real))) if real else None,
+    )
+
+
+def _check_arguments(memory: Memory, stages: Sequence[Stage], seed: int) -> None:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
     if not isinstance(memory, Memory):
         raise InputError(f"Call sleep(model, memory) with a Memory, not {type(memory).__name__}.")
     if (
@@ -102,7 +129,6 @@ def _check_arguments(memory: Memory, stages: Sequence[Stage]) -> None:
 
 
 def _checked_network(model: nn.Module, memory: Memory) -> Network:
-    memory.contents.entry.check_fresh(model)
     network = Network(model, memory.contents.entry)
     check_labels(torch.tensor(memory.classes), network.outputs)
     if not network.parameters:
@@ -114,8 +140,3 @@ def _checked_network(model: nn.Module, memory: Memory) -> Network:
 
 def _is_finite(network: Network) -> bool:
     return all(parameter.isfinite().all() for parameter in network.parameters.values())
-
-
-def _accuracy(model: nn.Module, data: Any, adapter: Adapter | None) -> float:
-    right = [call(model, x).argmax(1).cpu() == labels for x, labels in batches(data, adapter)]
-    return float(torch.cat(right).double().mean())

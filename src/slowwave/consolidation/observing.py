@@ -11,20 +11,17 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.activity import Activity, continued, recording
 from slowwave.consolidation.batches import Inputs
-from slowwave.consolidation.calling import check_labels, layer_named
+from slowwave.consolidation.calling import check_labels
 from slowwave.consolidation.contents import Contents, Recall
-from slowwave.consolidation.entry import AT_HINT, Entry, tap
+from slowwave.consolidation.entry import AT_HINT, Entry
 from slowwave.consolidation.exam import Exam
 from slowwave.consolidation.network import Network
-from slowwave.consolidation.tracing import Trace
 from slowwave.dreaming.dreamer import Bounds
 from slowwave.dreaming.statistics import Gatherer
 from slowwave.errors import InputError
 
 HEADER_BYTES = 1500
 """Room for a file's list of arrays, so that the saved file keeps within the budget too."""
-
-LARGEST_VALUE = 1e30
 
 
 def observe(
@@ -36,19 +33,13 @@ def observe(
 ) -> Contents:
     first = next(batches)
     few = {name: values[:4] for name, values in first[0].items()}
-    if old:
-        old.entry.check_fresh(model)
-        if at is None:
-            old.entry.check_shape(next(iter(few.values())))
     entry = old.entry if old else Entry.of(model, few, at)
-    trace = Trace(model, few, layer_named(model, at) if at else None)
-    entry = entry if old else entry.resting_on(model, trace.below)
     network = Network(model, entry)
     if at:
         _check_no_bypass(network, few)
 
-    activities = continued(model, trace.chains, old.activities if old else {})
-    unbounded = torch.full([network.features], torch.inf)
+    activities = continued(model, network.trace.chains, old.activities if old else {})
+    unbounded = torch.full([network.features], torch.inf, dtype=torch.float32)
     bounds = old.bounds if old else Bounds(unbounded, -unbounded)
     gatherer = Gatherer(old.mixtures if old else {}, bounds, budget, _reserved(entry, activities))
     seen: Counter[int] = Counter()
@@ -56,11 +47,8 @@ def observe(
     with recording(model, activities):
         for inputs, labels in chain([first], batches):
             check_labels(labels, network.outputs)
-            if at is None:
-                entry.check_shape(next(iter(inputs.values())))
-            samples, scores = tap(model, inputs, at)
-            entry.check_shape(samples)
-            gatherer.add(_finite_rows(samples, scores, seen.total()), labels)
+            samples, scores = network.read(inputs)
+            gatherer.add(samples, labels)
             seen.update(labels.tolist())
             right.update(labels[scores.argmax(1).cpu() == labels].tolist())
 
@@ -68,27 +56,13 @@ def observe(
     contents = Contents(entry, gatherer.bounds, gatherer.finish(), recalls, activities)
     exam = Exam(contents.dreamer(seed=0), sorted(seen))
     for label, dreamt in zip(exam.classes, exam.recall(network).tolist(), strict=True):
-        # float32, as in the file: a memory that was saved must go on like one that was not.
-        recalls[label] = Recall(*torch.tensor([right[label] / seen[label], dreamt]).tolist())
+        best = max(dreamt, recalls[label].dreamt) if label in recalls else dreamt
+        recalls[label] = Recall(right[label] / seen[label], best)
     return contents
 
 
-def _finite_rows(samples: Tensor, scores: Tensor, start: int) -> Tensor:
-    rows = samples.reshape(len(samples), -1).to("cpu", torch.float32)
-    usable = rows.abs().amax(1) < LARGEST_VALUE
-    if not usable.all():
-        raise InputError(
-            f"Sample {start + int(usable.int().argmin())} has a NaN, an infinity or a value beyond "
-            f"{LARGEST_VALUE:g} where the memory observes it. Fill in or drop such values."
-        )
-    if not scores.amax(1).isfinite().all():
-        raise InputError("The model's scores have a NaN or an infinity. Did its training diverge?")
-    return rows
-
-
 def _check_no_bypass(network: Network, inputs: Inputs) -> None:
-    samples, scores = tap(network.model, inputs, network.entry.at)
-    network.entry.check_shape(samples)
+    samples, scores = network.read(inputs)
     tolerance = max(1e-3, 4 * torch.finfo(scores.dtype).eps) * scores.abs().max()
     if (network(samples) - scores).abs().max() > tolerance:
         raise InputError(

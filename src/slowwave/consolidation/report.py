@@ -43,13 +43,13 @@ class SleepReport:
     """The outcome of `sleep`. Recalls are shares from 0 to 1, on dreams, one for each class.
 
     Attributes:
-        observed: The recall when the class was last observed.
+        observed: The recall when the class was observed.
         before: The recall before the night.
         after: The recall of the model as it is now.
         stages: The stages that ran: none if nothing was forgotten.
         borrowers: The classes too small to keep a spread of their own.
         unknown_outputs: The model's outputs of which the memory has no class.
-        recent: The accuracy on the `recent` data before and after, if any was given.
+        recent: The mean recall on the `recent` data before and after, if any was given.
     """
 
     classes: list[int]
@@ -109,7 +109,7 @@ class SleepReport:
             yield from stage.describe()
         if self.recent:
             before, after = self.recent
-            yield f"Accuracy on the recent real data: {before:.1%} before, {after:.1%} after."
+            yield f"Recall on the recent real data: {before:.1%} before, {after:.1%} after."
         if self.borrowers:
             few = f"Classes with fewer than {FEWEST_SAMPLES} samples"
             yield f"{few}, which keep their mean and borrow a spread: {_listed(self.borrowers)}."

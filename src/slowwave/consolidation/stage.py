@@ -1,8 +1,8 @@
 """What a stage of the night is given, and what it hands back."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -22,12 +22,11 @@ class Bedtime:
     seed: int
 
 
-@dataclass(frozen=True)
-class Treatment:
+class Treatment(NamedTuple):
     """The settings that a stage used, and the reason for each layer that it left out."""
 
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    left_out: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Any]
+    left_out: Mapping[str, str]
 
 
 @runtime_checkable

@@ -17,7 +17,7 @@ class Clusters(NamedTuple):
 
     def covariance(self) -> Tensor:
         """The covariance of all the clusters' samples together."""
-        shares = self.counts / self.counts.sum()
+        shares = self.counts.float() / self.counts.sum()
         offsets = self.centres - shares @ self.centres
         return torch.einsum("k,kij->ij", shares, self.covariances) + offsets.T * shares @ offsets
 
@@ -44,7 +44,7 @@ class Clusters(NamedTuple):
     def _joined(self, one: int, other: int) -> "Clusters":
         pair = Clusters(*(part[[one, other]] for part in self))
         count = pair.counts.sum()
-        joined = Clusters(count, pair.counts / count @ pair.centres, pair.covariance())
+        joined = Clusters(count, pair.counts.float() / count @ pair.centres, pair.covariance())
         rest = [index for index in range(len(self.counts)) if index not in (one, other)]
         parts = zip(self, joined, strict=True)
         return Clusters(*(torch.cat([old[rest], new[None]]) for old, new in parts))

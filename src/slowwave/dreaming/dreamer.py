@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from slowwave.dreaming.mixture import Mixture
+from slowwave.dreaming.mixture import Mixture, normal
 from slowwave.dreaming.moments import standard_deviation
 
 GRAIN = 0.4
@@ -70,12 +70,9 @@ class Dreamer:
 
     def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Shuffled batches for ever, none with a dream that came before."""
-        at_once = min(POOL_VALUES // self.features, 32 * size)
-        per_class = max(
-            at_once // len(self.classes),
-            min(64, 1 + 16 * POOL_VALUES // (self.features * len(self.classes))),
-            size // len(self.classes) + 1,
-        )
+        # Enough at a time to make each class's turn worth its overhead.
+        pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
+        per_class = max(pool, size) // len(self.classes) + 1
         while True:
             dreams, labels = self.draw(per_class)
             order = torch.randperm(len(labels), generator=self._generator)
@@ -84,7 +81,7 @@ class Dreamer:
 
     def _borrowed_deviations(self, count: int) -> Tensor:
         if not self._lenders:
-            noise = torch.randn(count, self.features, generator=self._generator)
+            noise = normal(self._generator, count, self.features)
             return noise * borrowed_spread({}, self._bounds)
         order = torch.randperm(len(self._lenders), generator=self._generator)[:8].tolist()
         lenders = [self._mixtures[self._lenders[index]] for index in order]

@@ -1,5 +1,6 @@
 """What is kept of one class: a mixture of low-rank Gaussians inside the class's own subspace."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,10 @@ FEWEST_SAMPLES = 10
 """No component describes fewer samples. A smaller class keeps its mean alone."""
 
 SAMPLES_PER_DIRECTION = 3
+
+
+def normal(generator: torch.Generator, rows: int, columns: int) -> Tensor:
+    return torch.randn(rows, columns, generator=generator, dtype=torch.float32)
 
 
 class Mixture(NamedTuple):
@@ -50,10 +55,7 @@ class Mixture(NamedTuple):
 
     def deviations(self, count: int, generator: torch.Generator, grain: float = 1.0) -> Tensor:
         """Draw `count` dreams, less the mean. `grain` scales the noise outside the subspace."""
-
-        def noise(width: int) -> Tensor:
-            return torch.randn(count, width, generator=generator)
-
+        noise = partial(normal, generator, count)
         _, rank, axes = self.directions.shape
         chosen = torch.multinomial(self.counts.float(), count, True, generator=generator)
         places = self.centres.float()[chosen] + noise(axes) * self.scatter.float()[chosen]

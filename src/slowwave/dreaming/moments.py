@@ -8,7 +8,7 @@ from torch import Tensor
 
 from slowwave.dreaming.budget import Plan
 from slowwave.dreaming.clusters import Clusters, cluster
-from slowwave.dreaming.mixture import SAMPLES_PER_DIRECTION, Mixture
+from slowwave.dreaming.mixture import SAMPLES_PER_DIRECTION, Mixture, normal
 
 SPARE_AXES = 10
 POWER_ITERATIONS = 3
@@ -124,7 +124,7 @@ def _directions(covariances: Tensor, rank: int) -> Tensor:
 def _principal_axes(rows: Tensor, axes: int, generator: torch.Generator) -> Tensor:
     """The leading right singular vectors, by subspace iteration: linear in both sizes."""
     width = min(axes + SPARE_AXES, *rows.shape)
-    span = torch.randn(rows.shape[1], width, generator=generator)
+    span = normal(generator, rows.shape[1], width)
     for _ in range(POWER_ITERATIONS):
         span = torch.linalg.qr(rows.T @ (rows @ span)).Q
     inside = (rows @ span).double()

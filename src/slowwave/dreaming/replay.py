@@ -23,7 +23,7 @@ def replay(
     """
     weights = [p.detach().to(torch.promote_types(p.dtype, torch.float32)) for p in parameters]
     means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
-    counts = [torch.zeros((), device=weight.device) for weight in weights]
+    counts = [weight.new_zeros((), dtype=torch.float32) for weight in weights]
     for step in range(steps):
         with torch.enable_grad():
             slopes = torch.autograd.grad(loss(*next(batches)), parameters, materialize_grads=True)

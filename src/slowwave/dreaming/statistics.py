@@ -77,7 +77,7 @@ class Gatherer:
 
     def _allowance(self) -> int:
         classes = len(self._classes)
-        per_class = 32  # its label, sizes and recalls, which are kept beside its mixture
+        per_class = 36  # its label, sizes and recalls, which are kept beside its mixture
         share = ((self._budget or DEFAULT_BUDGET) - self._reserved) // classes - per_class
         if self._budget is None:
             return max(share, DEFAULT_LEAST.nbytes(self._features))
