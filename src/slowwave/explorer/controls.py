@@ -28,7 +28,7 @@ KEYS = [key for group in GROUPS.values() for key in group]
 class Choices(PatchesSettings):
     """The four pictures' settings, and a seed."""
 
-    seed: int = Field(0, ge=0, le=2**32 - 1)
+    seed: int = Field(default=0, ge=0, le=2**32 - 1)
 
 
 def read_choices(query: Mapping[str, str]) -> Choices:

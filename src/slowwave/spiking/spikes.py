@@ -45,7 +45,8 @@ def in_blocks(
         starts = np.zeros(len(block) + 1, np.int64)
         return SpikeLists(starts, read(block, starts))
 
-    parts = team.share(read_block, list(spans(steps, 1 + BLOCK_CELLS // width)), worthwhile=True)
+    blocks = list(spans(steps, 1 + BLOCK_CELLS // width))
+    parts = team.share(read_block, blocks, worthwhile=len(blocks) > 3)
     if len(parts) == 1:
         return parts[0]
     counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])

@@ -10,28 +10,28 @@ LIT_CELLS = 16
 class Lesson(Settings):
     """How one pair of pictures is taught."""
 
-    learning_rate: float = Field(0.1, gt=0, le=10)
+    learning_rate: float = Field(default=0.1, gt=0, le=10)
     """The size of a step of plain gradient descent."""
-    updates: int = Field(4, ge=0, le=1000)
+    updates: int = Field(default=4, ge=0, le=1000)
     """Each update sees both pictures."""
 
 
 class NightSettings(Settings):
     """The one night, after the second lesson."""
 
-    steps: int = Field(30_000, ge=0, le=100_000_000)
+    steps: int = Field(default=30_000, ge=0, le=100_000_000)
     """The length of the night."""
-    input_rate: float = Field(64, ge=0, le=500)
+    input_rate: float = Field(default=64, ge=0, le=500)
     """In hertz, for a cell that is lit in all four pictures."""
-    gain: float = Field(4.25, gt=0, le=1000)
+    gain: float = Field(default=4.25, gt=0, le=1000)
     """The layer's scale, times its largest weight or softmax output."""
-    threshold: float = Field(1.045, gt=0, le=1000)
+    threshold: float = Field(default=1.045, gt=0, le=1000)
     """The potential at which an output fires."""
-    decay: float = Field(0.999, ge=0, le=1)
+    decay: float = Field(default=0.999, ge=0, le=1)
     """The share of a potential that is left after a step."""
-    inc: float = Field(0.0035, ge=0, le=1)
+    inc: float = Field(default=0.0035, ge=0, le=1)
     """What a connection gains when both its ends fire."""
-    dec: float = Field(0.0002, ge=0, le=1)
+    dec: float = Field(default=0.0002, ge=0, le=1)
     """What it loses when the output fires alone."""
     gated: bool = True
     """`false`, with `decay = 1`, is the paper's pseudocode."""
@@ -42,7 +42,7 @@ class NightSettings(Settings):
 class PatchesSettings(Settings):
     """Four pictures of 10 x 10 cells, taught in two pairs to one layer without biases."""
 
-    overlap: int = Field(13, ge=0, le=LIT_CELLS)
+    overlap: int = Field(default=13, ge=0, le=LIT_CELLS)
     """How many of a picture's 16 lit cells are shared by all four."""
     first: Lesson = Lesson()
     """The lesson on A and B."""

@@ -35,10 +35,11 @@ export function mountMaps(store) {
   function draw({ run, frame, picture }) {
     maps.forEach((map, output) => {
       const row = frame.outputs[output];
-      if (map.drawn?.row === row && map.drawn.picture === picture) return;
-      map.drawn = { row, picture };
+      const old = map.drawn?.run === run && map.drawn.picture === picture ? map.drawn.row.weights : [];
+      map.drawn = { run, row, picture };
       map.score.textContent = `score ${signed(row.score[picture], 3)}`;
       map.cells.forEach((node, cell) => {
+        if (old[cell] === row.weights[cell]) return;
         node.className = `${tone(row.weights[cell])} ${run.pictures[picture].includes(cell) ? "lit" : ""}`;
         // The square root keeps small weights visible beside large ones.
         node.style.setProperty("--size", Math.sqrt(Math.min(1, Math.abs(row.weights[cell]) / limit)).toFixed(2));

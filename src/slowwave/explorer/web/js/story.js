@@ -28,7 +28,8 @@ function caption({ stages: [first, second, morning] }, stage) {
     const lesson = missed.length ? `It has not mastered ${named(missed)}` : "It has learned C and D";
     return `${lesson}, and ${lost.length ? `it has forgotten ${named(lost)}` : "it has forgotten nothing"}.`;
   }
-  const gain = back.length ? `Sleep brought back ${named(back)}, with no picture and no label.` : "Sleep brought nothing back.";
+  const deed = back.every((shown) => lost.includes(shown)) ? `brought back ${named(back)}` : `put ${named(back)} right`;
+  const gain = back.length ? `Sleep ${deed}, with no picture and no label.` : "Sleep brought nothing back.";
   return `${gain} ${wrong(morning).length ? `It gets ${named(wrong(morning))} wrong.` : "All four are right."}`;
 }
 
