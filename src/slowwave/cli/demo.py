@@ -17,5 +17,5 @@ def demo(
     from slowwave.report.export import write_report
 
     experiment = running.experiment_from("demo", None, {"seeds": seeds})
-    running.conclude(experiment, out, run_experiment(experiment, out, afresh=True))
+    running.conclude(run_experiment(experiment, out, afresh=True), out)
     typer.echo(f"\nReport: {write_report(out)}")

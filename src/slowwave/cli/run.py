@@ -27,5 +27,5 @@ def run(
         chosen = None if methods is None else [method.strip() for method in methods.split(",")]
         flags = {"methods": chosen, "seeds": seeds, "device": device}
         experiment = running.experiment_from(name, assignments, flags)
-        errors = run_experiment(experiment, out, Workers(jobs, scheduler, checkpoint_every))
-    running.conclude(experiment, out, errors)
+        finished = run_experiment(experiment, out, Workers(jobs, scheduler, checkpoint_every))
+    running.conclude(finished, out)

@@ -11,6 +11,7 @@ from slowwave.errors import SlowwaveError
 
 if TYPE_CHECKING:
     from slowwave.experiments.experiment import Experiment
+    from slowwave.experiments.runner import Finished
 
 ExperimentName = Annotated[
     str, typer.Argument(metavar="PRESET_OR_TOML", help="A preset's name, or an experiment file.")
@@ -48,16 +49,13 @@ def resumable(folder: Path) -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def conclude(experiment: "Experiment", folder: Path, errors: dict[str, str]) -> None:
+def conclude(finished: "Finished", folder: Path) -> None:
     """Print the experiment's table, and fail if any run did."""
-    from slowwave.experiments.results import load_results
     from slowwave.report.tables import accuracy_table
     from slowwave.report.terminal import print_table
 
-    for results in load_results(folder):
-        if results.name == experiment.name:
-            print_table(accuracy_table(results))
-    if errors:
+    print_table(accuracy_table(finished.results))
+    if errors := finished.errors:
         raise SlowwaveError(
             f"{len(errors)} of the runs failed. Their errors are in {folder / 'failures'}, "
             "and the same command tries them again."

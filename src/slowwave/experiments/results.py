@@ -117,24 +117,26 @@ def _gather(store: Store, plans: Sequence[Mapping[str, Any]]) -> Results:
                 cell.errors[seed] = store.failure(name)["error"]
     last = plans[-1]
     named = [key for plan in plans for key in plan["shown"]]
-    about = (last[key] for key in ("name", "protocol", "description", "reproduces"))
-    return Results(*about, cells=list(cells.values()), named=named)  # type: ignore[misc]
+    about = {key: last[key] for key in ("name", "protocol", "description", "reproduces")}
+    return Results(**about, cells=list(cells.values()), named=named)
 
 
-def write_results_csv(folder: Path) -> None:
+def write_results_csv(folder: Path) -> list[Results]:
     """One row per finished run. The lock keeps an older list from replacing a newer one."""
     with FileLock(folder / "checkpoints" / "results.lock"):
+        stored = load_results(folder)
         rows = [
             {"experiment": results.name, "method": cell.method, "seed": run.seed}
             | {"accuracy": run.accuracy, **run.summary}
             | {key: cell.settings.get(key) for key in results.shown}
             | {"seconds": round(run.seconds, 3), "run": run.name}
-            for results in load_results(folder)
+            for results in stored
             for cell in results.cells
             for run in cell.runs
         ]
         text = to_csv(rows, first=("experiment", "method", "seed", "accuracy"))
         write_atomically(folder / "results.csv", text)
+    return stored
 
 
 def to_csv(rows: Sequence[Mapping[str, Any]], first: Iterable[str] = ()) -> str:

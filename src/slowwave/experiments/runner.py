@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
@@ -17,7 +18,7 @@ from slowwave.experiments.inputs import data_requests, load_data
 from slowwave.experiments.job import Job
 from slowwave.experiments.plan import plan
 from slowwave.experiments.protocol import protocol_named
-from slowwave.experiments.results import write_results_csv
+from slowwave.experiments.results import Results, write_results_csv
 from slowwave.experiments.store import Store
 from slowwave.storage import PathLike
 
@@ -37,10 +38,17 @@ class Workers:
             raise InputError("Give --jobs or --scheduler, not both: a cluster has its own workers.")
 
 
+class Finished(NamedTuple):
+    results: Results
+    """Everything that the folder holds of the experiment."""
+    errors: dict[str, str]
+    """The error of each run that failed just now."""
+
+
 def run_experiment(
     experiment: Experiment, folder: PathLike, workers: Workers | None = None, afresh: bool = False
-) -> dict[str, str]:
-    """Run or resume `experiment` in `folder`. Returns the error of each run that failed."""
+) -> Finished:
+    """Run or resume `experiment` in `folder`. With `afresh`, finished runs are done again."""
     store = Store(Path(folder).resolve())
     cells = plan(experiment)
     # Seed by seed, so that a sweep that is cut short has compared like with like.
@@ -66,8 +74,9 @@ def run_experiment(
                 write_results_csv(store.folder)
                 written = time.monotonic()
     finally:
-        write_results_csv(store.folder)
-    return errors
+        stored = write_results_csv(store.folder)
+    own = (experiment.name, experiment.protocol)
+    return Finished(next(each for each in stored if (each.name, each.protocol) == own), errors)
 
 
 def prepare(jobs: Sequence[Job], workers: Workers) -> str:
