@@ -39,7 +39,11 @@ def run(tmp_path, monkeypatch, capsys):
 
 def write(name, centres):
     rng = np.random.default_rng(0)
-    rows = [[*rng.normal(centre), label] for label, centre in centres.items() for _ in range(20)]
+    rows = [
+        [*rng.normal(centre).round(3), label]
+        for label, centre in centres.items()
+        for _ in range(20)
+    ]
     pd.DataFrame(rows, columns=["a", "b", "label"]).to_csv(name, index=False)
 
 
@@ -87,9 +91,7 @@ def test_what_the_commands_print(run, tmp_path):
 def test_the_commands_and_the_estimator_are_one_model(run):
     write("first.csv", {3: (0, 0), 50: (9, 0)})
     write("second.csv", {7: (0, 9)})
-    first, second = (
-        pd.read_csv(f"{n}.csv", float_precision="round_trip") for n in ("first", "second")
-    )
+    first, second = (pd.read_csv(f"{n}.csv") for n in ("first", "second"))
     estimator = ContinualClassifier(random_state=0).fit(first[["a", "b"]], first.label)
     estimator.save("model")
     run("learn model second.csv")

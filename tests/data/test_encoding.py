@@ -32,7 +32,9 @@ def test_normal_values_are_about_standardised_despite_an_outlier():
     z = np.random.default_rng(0).normal(size=2000)
     encoder = Encoder().extended(numbers([*(50 + 7 * z), 1e9]))
     inner = z[abs(z) < 1.4]
-    np.testing.assert_allclose(encoder.encode(numbers(50 + 7 * inner)).ravel(), inner, atol=0.3)
+    np.testing.assert_allclose(
+        encoder.encode(numbers(50 + 7 * inner)).ravel(), inner, rtol=0.25, atol=0.1
+    )
 
 
 def test_a_far_lesson_gets_its_own_scale():

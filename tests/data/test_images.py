@@ -15,7 +15,8 @@ from slowwave.errors import DownloadError, InputError
 from slowwave.estimators.on_files import evaluate_file, learn_file, predict_file
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
-PREPROCESSING = """{"image_processor_type": "ViTImageProcessor", "size": {"height": 16, "width": 16},
+PREPROCESSING = """{"image_processor_type": "ViTImageProcessor",
+    "size": {"height": 16, "width": 16},
     "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4]}"""
 
 

@@ -244,6 +244,9 @@ def test_parquet(tmp_path, save):
     path = tmp_path / "a.parquet"
     duckdb.read_csv(str(save(CLEAN))).write_parquet(str(path))
     assert_clean(read(path))
+    layout = read(path).layout
+    duckdb.sql("SELECT NULL AS size, NULL AS weight, NULL AS colour").write_parquet(str(path))
+    assert np.isnan(read(path, layout=layout, labelled=False).numbers).tolist() == [[True, True]]
     with pytest.raises(InputError, match=r"b\.parquet cannot be read"):
         read(save(path.read_bytes()[:-20], "b.parquet"))
 

@@ -6,6 +6,7 @@ from sklearn.datasets import load_wine, make_classification
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from slowwave import ContinualClassifier, Memory
@@ -31,7 +32,7 @@ def test_scikit_learns_checks_all_pass():
 def test_in_a_pipeline_and_a_search(tmp_path):
     x, y = load_wine(return_X_y=True, as_frame=True)
     names = y.map({0: "barolo", 1: "grignolino", 2: "barbera"})
-    pipeline = make_pipeline(PCA(8), small()).set_output(transform="pandas")
+    pipeline = make_pipeline(StandardScaler(), PCA(4), small()).set_output(transform="pandas")
     grid = {"continualclassifier__epochs": np.array([1, 100])}
     search = GridSearchCV(pipeline, grid, cv=2).fit(x, names)
     assert search.best_params_ == {"continualclassifier__epochs": 100}

@@ -91,7 +91,7 @@ def _load_text(
     columns = {f"c{index}": "VARCHAR" for index in range(width + SPARE_COLUMNS)}
     database.execute(
         f"""CREATE TABLE raw AS FROM read_csv(?, {DIALECT}, delim = ?, auto_detect = false,
-            columns = {columns}, nullstr = chr(1))""",
+            columns = {columns}, nullstr = chr(10), allow_quoted_nulls = false)""",
         [str(copy), separator],
     )
 
@@ -122,7 +122,7 @@ def _write_sheet(path: Path, copy: Path, sheet: str | None) -> int:
 
 
 def _sheet_rows(path: Path, name: str | None) -> Iterator[list[str]]:
-    blanks = set()
+    blanks: set[str] = set()
     for row in _sheet_cells(path, name, computed=True):
         # An EmptyCell is absent from the file, and has no position.
         stored = (cell for cell in row if cell.value is None and hasattr(cell, "row"))

@@ -112,7 +112,8 @@ def _quantiles(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]
     """The distinct quantiles, from least to greatest, and a spread that outliers do not move."""
     sample = np.sort(values[:: 1 + len(values) // QUANTILE_ROWS])
     inner = sample[len(sample) * np.arange(1, PIECES) // PIECES]
-    return np.unique([values.min(), *inner, values.max()]), float(inner.std())
+    with np.errstate(over="ignore"):
+        return np.unique([values.min(), *inner, values.max()]), float(inner.std())
 
 
 def _look_up(words: list[str], column: Coded) -> list[int]:

@@ -1,6 +1,7 @@
 """The way in for users' files: tables, NumPy archives and folders of images."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +64,9 @@ def load_data_set(
     if all(name.isdecimal() for name in names):
         names.sort(key=int)
     if test is None:
-        numbered = Samples(np.arange(len(records.numbers))[:, None], records.labels.codes)
-        parts = [records.take(part.x[:, 0]) for part in numbered.hold_out(TEST_SHARE)]
+        rows: NDArray[Any] = np.arange(len(records.numbers))
+        split = Samples(rows, records.labels.codes).hold_out(TEST_SHARE)
+        parts = [records.take(part.x) for part in split]
     else:
         parts = [records, read(test, Options(label=label), records.layout)]
     encoder = Encoder().extended(parts[0])

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 SPACES = " \t\n\r\0\u00a0\u200b\u202f\u3000\ufeff"
-MISSING = ("", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "<na>", "null", "none")
+MISSING = r"(?i:|--?|[.?]|#?n/a|nan?|<na>|null|none)"
 
 MINUS = "\u2212"
 GROUPING = " '\u00a0\u202f\u2019"
@@ -14,7 +14,7 @@ _AROUND = f"[{CURRENCIES}{GROUPING}]*"
 # Meant as a number, whether or not we can read it: also (12), 12 kg and <0.5, but no date.
 NUMBER_LIKE = (
     f"[-+{MINUS}(<>~]?{_AROUND}-?[.,]?[0-9][0-9.,{GROUPING}]*([eE][-+]?[0-9]+)?"
-    f"[-+)%]?{_AROUND}([ \u00a0][^ 0-9]{{1,4}})?"
+    f"[-+)%]?{_AROUND}([ \u00a0][^ 0-9]{{1,4}}|[kcm]?[gm]|lbs?|ml|°.?)?"
 )
 # 1.234 and 1,234 can each be about one or about a thousand.
 AMBIGUOUS = "[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*"

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from slowwave.data import spelling
 from slowwave.data.cells import PARQUET, WORKBOOKS, load_cells
+from slowwave.data.header import find_header
 from slowwave.data.records import Coded, Options
-from slowwave.data.spelling import fold, is_number_like
+from slowwave.data.spelling import fold
 from slowwave.errors import InputError
 
 HEAD_ROWS = 200
@@ -36,14 +37,15 @@ class Table:
         head = {row: cells for row, cells in head.items() if any(cells)}
         if not head:
             raise InputError(f"{path} is empty.")
-        header_row = 0 if path.suffix.lower() in PARQUET else self._find_header(head)
+        is_parquet = path.suffix.lower() in PARQUET
+        header_row = 0 if is_parquet else list(head)[find_header(path, list(head.values()))]
         header = head[header_row]
         self.names = [name for name in header if name]
         self._places = {name: place for place, name in enumerate(header) if name}
         self._spellings: dict[str, list[str]] = {}
         for name in self.names:
             self._spellings.setdefault(fold(name), []).append(name)
-        self._select_body(header_row, header)
+        self._select_body(header_row, header, keep_all=is_parquet)
 
     def __len__(self) -> int:
         return self._length
@@ -73,41 +75,38 @@ class Table:
 
     def text_columns(self) -> list[str]:
         """The columns in which most of the cells that are not missing look like no number."""
-        votes = self._rows(
-            f"""SELECT place FROM (
-                    SELECT unnest({self._list(self.names)}) AS cell,
-                        unnest(range({len(self.names)})) AS place FROM body)
-                GROUP BY place HAVING 0 > sum(CASE
-                    WHEN try_cast(cell AS DOUBLE) IS NOT NULL THEN 1
-                    WHEN lower(tidy(cell)) IN {spelling.MISSING} THEN 0
-                    WHEN {_matches("tidy(cell)", spelling.NUMBER_LIKE)} THEN 1 ELSE -1 END)
-                ORDER BY place"""
+        found = self._rows(
+            f"""SELECT place FROM {self._cells(self.names)} GROUP BY place HAVING 0 > sum(CASE
+                WHEN try_cast(cell AS DOUBLE) IS NOT NULL THEN 1
+                WHEN {_matches(spelling.MISSING)} THEN 0
+                WHEN {_matches(spelling.NUMBER_LIKE)} THEN 1 ELSE -1 END)"""
         )
-        return [self.names[place] for (place,) in votes]
+        places = {place for (place,) in found}
+        return [name for name in self.names if self._column(name) in places]
 
     def coded(self, name: str) -> Coded:
         """A column as text, without the spaces around it. Its values come out sorted."""
-        query = f"SELECT tidy(c{self._places[self.find(name)]}) AS cell FROM body"
+        query = f"SELECT {self._column(name)} AS cell FROM body"
         self._database.execute(
-            f"""CREATE OR REPLACE TYPE choices AS ENUM (
-                SELECT DISTINCT cell FROM ({query}) WHERE cell <> '' ORDER BY cell)"""
+            f"CREATE OR REPLACE TYPE typed AS ENUM (SELECT DISTINCT * FROM ({query}))"
         )
-        [(values,)] = self._rows("SELECT enum_range(NULL::choices)")
-        code = "coalesce(enum_code(try_cast(cell AS choices))::BIGINT, -1)"
-        return Coded(np.array(values, object), self._array(f"SELECT {code} FROM ({query})"))
+        tidied = Coded.of(self._array("SELECT tidy(unnest(enum_range(NULL::typed)))"))
+        codes = tidied.codes[self._array(f"SELECT enum_code(cell::typed) FROM ({query})")]
+        has_empty = int(tidied.values[0] == "")
+        return Coded(tidied.values[has_empty:], codes - has_empty)
 
     def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
         """These columns as a matrix, with NaN for what is missing."""
         if not names:
             return np.empty((len(self), 0))
-        cells = f"(SELECT unnest({self._list(names)}) AS cell FROM body)"
+        cells = self._cells(names)
         mark = self._mark or self._decimal_mark(cells)
         query = f"SELECT {_number(mark)} FROM {cells}"
         matrix = self._array(query).reshape(len(self), len(names))
         if (unread := np.isinf(matrix)).any():
             row, column = map(int, np.unravel_index(unread.argmax(), matrix.shape))
-            place = self._places[self.find(names[column])]
-            [(cell,)] = self._rows(f"SELECT c{place} FROM body LIMIT 1 OFFSET {row}")
+            query = f"SELECT {self._column(names[column])} FROM body LIMIT 1 OFFSET {row}"
+            [(cell,)] = self._rows(query)
             raise self.fault(
                 row,
                 names[column],
@@ -118,14 +117,12 @@ class Table:
 
     def _decimal_mark(self, cells: str) -> str:
         """The mark that the numbers show, as 1,5 and 1.234,5 do and 1,234 does not."""
-        marked = (
-            f"(SELECT tidy(cell) AS cell FROM {cells} WHERE cell LIKE '%.%' OR cell LIKE '%,%')"
-        )
-        point, comma = (_matches("cell", spelling.number_pattern(mark)) for mark in ".,")
+        marked = f"(SELECT cell FROM {cells} WHERE cell LIKE '%.%' OR cell LIKE '%,%')"
+        point, comma = (_matches(spelling.number_pattern(mark)) for mark in ".,")
         telling = f"SELECT {point} AS is_point FROM {marked} WHERE {point} <> {comma} LIMIT 1000"
         if votes := Counter(is_point for (is_point,) in self._rows(telling)):
             return "." if votes[True] >= votes[False] else ","
-        doubtful = _matches("cell", spelling.AMBIGUOUS)
+        doubtful = _matches(spelling.AMBIGUOUS)
         if self._usual_mark:
             doubtful += " AND cell LIKE '%,%'"
         for (cell,) in self._rows(f"SELECT cell FROM {marked} WHERE {doubtful} LIMIT 1"):
@@ -135,39 +132,22 @@ class Table:
             )
         return "."
 
-    def _find_header(self, head: dict[int, list[str]]) -> int:
-        """The first row with a cell above every column, bar the first, which may be an index."""
-        rows = list(head.values())
-        columns = list(zip(*rows, strict=True))
-        filled = [sum(map(bool, column)) for column in columns]
-        used = [place for place, count in enumerate(filled) if count > max(filled) / 2]
-        needed = used[1:] if len(used) > 2 else used
-        index = next((i for i, row in enumerate(rows) if all(row[p] for p in needed)), 0)
-        cells = [(cell, place) for place, cell in enumerate(rows[index]) if cell]
-        words = [(cell, place) for cell, place in cells if not is_number_like(cell)]
-        below = [row for row in rows[index + 1 :] if row != rows[index]]
-        recurring = sum(any(row[place] == cell for row in below) for cell, place in words)
-        counts_up = [cell for cell, _ in cells] == [str(n) for n in range(len(cells))]
-        if not counts_up and (recurring == len(words) or (recurring and len(words) < len(cells))):
-            raise InputError(
-                f"{self.path} needs a header with a name for every column. Its first full row "
-                f"looks like data: {', '.join(cell[:20] for cell, _ in cells[:LISTED_COLUMNS])}"
-            )
-        return list(head)[index]
-
-    def _select_body(self, header_row: int, header: list[str]) -> None:
+    def _select_body(self, header_row: int, header: list[str], keep_all: bool) -> None:
         """Name the rows below the header `body`, less blank ones and repeats of the header."""
         first, last = min(self._places.values()), max(self._places.values())
         row = _joined(range(len(header)))
         # The cheap tests come first, so that few rows meet the dear ones.
         self._database.execute(
             f"""DELETE FROM raw WHERE CASE WHEN rowid <= {header_row} THEN true
+                    WHEN {keep_all} THEN false
                     WHEN c{last} = {_text(header[last])} THEN {row} = {_text("".join(header))}
-                    WHEN tidy(concat(c{first}, c{last})) = '' THEN tidy({row}) = '' END;
+                    WHEN regexp_matches(concat(c{first}, c{last}), '[!-~]') THEN false
+                    ELSE tidy({row}) = '' END;
                 CREATE VIEW body AS FROM raw"""
         )
         unnamed = _joined([place for place, name in enumerate(header) if place and not name])
-        ragged = self._array(f"SELECT c{last} IS NULL OR tidy({unnamed}) <> '' FROM body")
+        overflow = f"CASE WHEN {unnamed} <> '' THEN tidy({unnamed}) <> '' ELSE false END"
+        ragged = self._array(f"SELECT c{last} IS NULL OR {overflow} FROM body")
         self._length = len(ragged)
         if not self._length:
             raise InputError(f"{self.path} has a header and no rows.")
@@ -177,8 +157,13 @@ class Table:
             shown = " | ".join(cell for cell in cells if cell)[:80]
             raise InputError(f"{self.path}, data row {ragged.argmax() + 1} has {problem}: {shown}")
 
-    def _list(self, names: Sequence[str]) -> str:
-        return f"[{', '.join(f'c{self._places[self.find(name)]}' for name in names)}]"
+    def _column(self, name: str) -> str:
+        return f"c{self._places[self.find(name)]}"
+
+    def _cells(self, names: Sequence[str]) -> str:
+        """SQL for these columns as one, row after row, so that one expression serves them all."""
+        columns = f"(SELECT {', '.join(map(self._column, names))} FROM body)"
+        return f"(FROM {columns} UNPIVOT INCLUDE NULLS (cell FOR place IN (COLUMNS(*))))"
 
     def _rows(self, query: str) -> list[tuple[Any, ...]]:
         return self._database.execute(query).fetchall()
@@ -191,13 +176,13 @@ class Table:
 def _number(decimal: str) -> str:
     """SQL for the value of `cell`: NaN if it is missing, and infinity if it is no number."""
     other = spelling.other_mark(decimal)
-    dropped = f"{other}%{spelling.GROUPING}{spelling.CURRENCIES}"
-    bare = f"translate(tidy(cell), {_text(decimal + spelling.MINUS + dropped)}, '.-')"
+    dropped = f"{other}%{spelling.SPACES}{spelling.GROUPING}{spelling.CURRENCIES}"
+    bare = f"translate(cell, {_text(decimal + spelling.MINUS + dropped)}, '.-')"
     plain = f"try_cast(replace(cell, '{decimal}', '.') AS DOUBLE)"
     return f"""coalesce(
         CASE WHEN NOT (contains(cell, '{other}') OR contains(cell, '_')) THEN {plain} END,
-        CASE WHEN lower(tidy(cell)) IN {spelling.MISSING} THEN 'nan'::DOUBLE
-            WHEN {_matches("tidy(cell)", spelling.number_pattern(decimal))}
+        CASE WHEN {_matches(spelling.MISSING)} THEN 'nan'::DOUBLE
+            WHEN {_matches(spelling.number_pattern(decimal))}
             THEN try_cast({bare} AS DOUBLE) / if(contains(cell, '%'), 100, 1) END,
         'inf'::DOUBLE)"""
 
@@ -207,8 +192,10 @@ def _text(text: str) -> str:
     return f"decode(unhex('{text.encode().hex()}'))"
 
 
-def _matches(cell: str, pattern: str) -> str:
-    return f"regexp_full_match({cell}, {_text(pattern)})"
+def _matches(pattern: str) -> str:
+    """SQL for whether `cell` fits the pattern, with any spaces around it."""
+    spaces = f"[{spelling.SPACES}]*"
+    return f"regexp_full_match(cell, {_text(f'{spaces}({pattern}){spaces}')})"
 
 
 def _joined(places: Sequence[int]) -> str:

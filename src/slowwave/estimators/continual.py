@@ -39,6 +39,7 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         epochs: The length of a lesson, in passes over as many samples as it has. By default 20,
             raised for small lessons and lowered for very large ones.
         learning_rate: Adam's rate at its peak.
+        alpha: The L2 penalty on weights, against the loss summed over all rows ever taught.
         memory_budget: The most bytes to remember, as for `Memory`. The first lesson settles it.
         random_state: The same seed gives the same model on the same machine.
 
@@ -59,12 +60,14 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         epochs: int | None = Settings.epochs,
         learning_rate: float = Settings.learning_rate,
+        alpha: float = Settings.alpha,
         memory_budget: int | None = Settings.memory_budget,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.epochs = epochs
         self.learning_rate = learning_rate
+        self.alpha = alpha
         self.memory_budget = memory_budget
         self.random_state = random_state
 
@@ -94,7 +97,9 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: PathLike, random_state: int | None = None) -> Self:
         model = Model.load(path)
-        settings = model.settings | {"hidden_layer_sizes": (*model.settings["hidden_layer_sizes"],)}
+        settings: dict[str, Any] = model.settings | {
+            "hidden_layer_sizes": (*model.settings["hidden_layer_sizes"],)
+        }
         return cls(**settings, random_state=random_state)._adopt(model)
 
     def __sklearn_tags__(self) -> Any:
@@ -110,7 +115,7 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "ContinualClassifier requires y to be passed, but the target y is None."
             )
         settings = Settings(
-            self.hidden_layer_sizes, self.epochs, self.learning_rate, self.memory_budget
+            self.hidden_layer_sizes, self.epochs, self.learning_rate, self.alpha, self.memory_budget
         )
         records = self._records(X, old.layout if old else None)
         name = getattr(y, "name", None)

@@ -76,7 +76,9 @@ def teach(
     before = _recall(network, *exam)
 
     batches = practice(x, y, memory, old_encoder, seed)
-    _train(network, batches, _steps(len(y), len(labels), settings), settings.learning_rate)
+    steps = _steps(len(y), len(labels), settings)
+    penalty = settings.alpha / (len(y) + sum(memory.counts.values()))
+    _train(network, batches, steps, settings.learning_rate, penalty)
     memory.observe(network, (x, y))
     night = sleep(network, memory, seed=seed) if old else None
 
@@ -96,17 +98,24 @@ def teach(
 
 def _steps(rows: int, classes: int, settings: Settings) -> int:
     if settings.epochs:
-        return math.ceil(settings.epochs * rows / BATCH_SIZE)
+        return settings.epochs * math.ceil(rows / BATCH_SIZE)
     fewest, most = AUTO_STEPS
     steps = max(fewest, min(most, AUTO_EPOCHS * rows // BATCH_SIZE))
     return max(steps, 2 * rows // BATCH_SIZE, STEPS_PER_CLASS * classes)
 
 
 def _train(
-    network: Perceptron, batches: Iterator[tuple[Tensor, Tensor]], steps: int, rate: float
+    network: Perceptron,
+    batches: Iterator[tuple[Tensor, Tensor]],
+    steps: int,
+    rate: float,
+    penalty: float,
 ) -> None:
+    weights = [parameter for parameter in network.parameters() if parameter.ndim == 2]
+
     def loss(x: Tensor, y: Tensor) -> Tensor:
-        return functional.cross_entropy(network(x), y)
+        size = sum(weight.square().sum() for weight in weights)
+        return functional.cross_entropy(network(x), y) + penalty / 2 * size
 
     with torch.enable_grad(), FastProducts():
         replay(loss, list(network.parameters()), batches, steps, rate)
@@ -125,6 +134,6 @@ def _recall(network: Perceptron, x: Tensor, y: Tensor, classes: int = 0) -> NDAr
     if not len(y):
         return np.empty(0)
     with FastProducts():
-        chosen = torch.cat([network(rows).argmax(1) for rows in x.split(8 * BATCH_SIZE)])
+        chosen = torch.cat([network(rows).argmax(1) for rows in torch.split(x, 8 * BATCH_SIZE)])
     right = y[chosen == y].bincount(minlength=max(classes, int(y.max()) + 1))
     return (right.double() / y.bincount(minlength=classes)).numpy()

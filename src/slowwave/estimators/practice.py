@@ -24,7 +24,7 @@ def practice(
     """
     generator = torch.Generator().manual_seed(seed)
     counts = torch.tensor(list(memory.counts.values()), dtype=torch.float64)
-    taught = set(y.unique().tolist())
+    taught = set(y.bincount().nonzero().flatten().tolist())
     least = LEAST_WEIGHT * (len(y) + float(counts.sum())) / len(taught | set(memory.classes))
     weights = torch.cat([counts.clamp(min=least), torch.tensor([max(len(y), least * len(taught))])])
     pool = BATCH_SIZE * max(1, min(POOL_BATCHES, POOL_VALUES // (BATCH_SIZE * x.shape[1])))
@@ -43,9 +43,5 @@ def practice(
                     torch.from_numpy(encoder.snap(dreamer.of_class(label, count).numpy()))
                 )
                 labels.append(torch.full([count], label))
-        order = torch.randperm(pool, generator=generator)
-        yield from zip(
-            torch.cat(samples)[order].split(BATCH_SIZE),
-            torch.cat(labels)[order].split(BATCH_SIZE),
-            strict=True,
-        )
+        order = torch.randperm(pool, generator=generator).view(-1, BATCH_SIZE)
+        yield from zip(torch.cat(samples)[order], torch.cat(labels)[order], strict=True)

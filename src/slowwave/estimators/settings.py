@@ -17,6 +17,7 @@ class Settings:
     hidden_layer_sizes: Sequence[int] = (256, 128)
     epochs: int | None = None
     learning_rate: float = 0.005
+    alpha: float = 2.0
     memory_budget: int | None = None
 
     def __post_init__(self) -> None:
@@ -28,6 +29,9 @@ class Settings:
                 raise InputError(f"{name} must be a positive whole number, not {value!r}.")
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be positive, not {self.learning_rate!r}.")
+
+        if not 0 <= self.alpha < math.inf:
+            raise InputError(f"alpha must be zero or more, not {self.alpha!r}.")
 
     def check_continues(self, earlier: dict[str, Any]) -> None:
         for name in ("hidden_layer_sizes", "memory_budget"):

@@ -1,4 +1,4 @@
-"""Magnified copies of inputs, for a lesson whose values crowd into a sliver of the known range."""
+"""Centred, magnified copies of inputs, for a lesson that the first one's scale does not suit."""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +9,8 @@ CROWDED = 0.15
 """An interquartile range below which a network barely tells values apart. The usual one is 1.5."""
 
 REACH = 3.0
+"""Views end here. A lesson centred further out is slow to learn, and so gets a view too."""
+
 SAMPLE_ROWS = 2_000
 
 
@@ -27,16 +29,16 @@ class Zoom(NamedTuple):
         return ((x[:, self.columns] - self.centres) / self.scales).clip(-REACH, REACH)
 
     def extended(self, x: NDArray[np.float32]) -> "Zoom":
-        """This zoom, and a view of each column in which these rows still crowd together."""
+        """This zoom, and a view of each column that does not yet show these rows clearly."""
         sample = x[:: 1 + len(x) // SAMPLE_ROWS]
-        ranges = _interquartile(sample)
-        clearest = ranges.copy()
-        np.maximum.at(clearest, self.columns, _interquartile(self.views(sample)))
-        columns = np.flatnonzero((ranges > 0) & (clearest < CROWDED))
-        new = (columns, np.median(sample, axis=0)[columns], ranges[columns])
+        centres, ranges, clear = _look(sample)
+        clear[self.columns[_look(self.views(sample))[2]]] = True
+        columns = np.flatnonzero(~clear & (ranges > 0))
+        new = (columns, centres[columns], ranges[columns])
         return Zoom(*map(np.concatenate, zip(self, new, strict=True)))
 
 
-def _interquartile(x: NDArray[np.float32]) -> NDArray[np.float32]:
-    ordered = np.sort(x, axis=0)
-    return np.asarray(ordered[3 * len(x) // 4] - ordered[len(x) // 4])
+def _look(x: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+    """Each column's median and interquartile range, and whether a network can work with them."""
+    low, centres, high = np.sort(x, axis=0)[len(x) * np.arange(1, 4) // 4]
+    return centres, high - low, (high - low >= CROWDED) & (abs(centres) < REACH)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torch.utils.data import DataLoader
+
 from slowwave.consolidation import Memory, SleepReport, sleep
 from slowwave.consolidation.stage import Stage
 from slowwave.errors import InputError, needs_extra
@@ -10,6 +12,8 @@ from slowwave.errors import InputError, needs_extra
 with needs_extra("avalanche"):
     from avalanche.core import SupervisedPlugin
     from avalanche.models import MultiTaskModule
+
+BATCH_SIZE = 128
 
 
 class SleepPlugin(SupervisedPlugin):  # type: ignore[misc]
@@ -44,6 +48,7 @@ class SleepPlugin(SupervisedPlugin):  # type: ignore[misc]
 
     def after_training_exp(self, strategy: Any, *args: Any, **kwargs: Any) -> None:
         # Without training's augmentation, and without what other plugins replay.
-        data = strategy.experience.dataset.eval()
+        dataset = strategy.experience.dataset.eval()
+        data = DataLoader(dataset, BATCH_SIZE, collate_fn=dataset.collate_fn)
         self.memory.observe(strategy.model, data, adapter=lambda batch: (batch[0], batch[1]))
         self.reports.append(sleep(strategy.model, self.memory, stages=self.stages, seed=self.seed))

@@ -87,7 +87,7 @@ class SleepCallback(Callback):
         self.reports.append(sleep(pl_module, self.memory, stages=self.stages, seed=self.seed))
         self._owes_night = False
         for saver in trainer.checkpoint_callbacks:
-            if isinstance(saver, ModelCheckpoint) and not trainer.fast_dev_run:
+            if isinstance(saver, ModelCheckpoint) and not getattr(trainer, "fast_dev_run", False):
                 _save_slept(trainer, saver)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -111,7 +111,8 @@ class SleepCallback(Callback):
     def _watch(self) -> None:
         self._buffer: list[Any] = []
         self._buffered_bytes = 0
-        self._watching, self._saw_start = True, False
+        self._watching: bool = True
+        self._saw_start: bool = False
 
     def _copy(self, tensor: Tensor) -> Tensor:
         self._buffered_bytes += tensor.nbytes
