@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import ClassVar
 
 from torch import nn
@@ -29,21 +30,25 @@ class DreamReplay:
             in 300 to 1,000 steps, and more when there are hundreds of classes.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
             size of their weights: about 0.003 for a 784-400-400-10 network.
+        batch_size: Dreams in a batch. By default 256, or fewer if they are very large.
     """
 
     name: ClassVar[str] = "dream replay"
     steps: int | None = None
     learning_rate: float | None = None
+    batch_size: int | None = None
 
     def __post_init__(self) -> None:
-        if self.steps is not None and self.steps < 1:
-            raise InputError(f"steps must be at least 1, not {self.steps}.")
+        for name, count in {"steps": self.steps, "batch_size": self.batch_size}.items():
+            if count is not None and not (isinstance(count, Integral) and count >= 1):
+                raise InputError(f"{name} must be a whole number from 1, not {count!r}.")
         if self.learning_rate is not None and not self.learning_rate > 0:
             raise InputError(f"learning_rate must be positive, not {self.learning_rate}.")
 
     def run(self, bedtime: Bedtime) -> Treatment:
         network = bedtime.network
-        size, steps = network.batch_size(BATCH_SIZE), self.steps or _default_steps(bedtime)
+        size = self.batch_size or network.batch_size(BATCH_SIZE)
+        steps = self.steps or _default_steps(bedtime)
         batches = bedtime.dreamer.batches(size)
         loss = partial(Objective(network, next(batches)[0]), smoothing=SMOOTHING)
         parameters = list(network.parameters.values())

@@ -7,7 +7,7 @@ from slowwave.dreaming.mixture import FEWEST_SAMPLES, SAMPLES_PER_DIRECTION
 MOST_AXES = 128
 MOST_COMPONENTS = 64
 RANK = 14
-BASIS_SHARE = 0.6
+BASIS_SHARE = 0.5
 """When bytes are short the subspace gets this share of them, and the components the rest."""
 
 

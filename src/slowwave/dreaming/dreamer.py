@@ -1,6 +1,7 @@
 """Drawing labelled dreams from the mixtures of several classes."""
 
 from collections.abc import Iterator, Mapping
+from itertools import cycle
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,10 @@ from slowwave.dreaming.moments import standard_deviation
 
 GRAIN = 0.4
 """The share of the noise outside a class's subspace that its dreams carry."""
+
+STATIC, MOST_STATIC = 2.0, 0.75
+"""Dreams to train on also get noise that is alike for all classes, in place of the fine detail that
+a model must learn to ignore: a multiple of the mean residual, up to a share of the mean spread."""
 
 SHARPENING_ROUNDS = 10
 MOST_STRETCH = 4.0
@@ -30,8 +35,8 @@ class Bounds(NamedTuple):
         return rows.clamp_min_(self.low).clamp_max_(self.high)
 
 
-def borrowed_spread(mixtures: Mapping[int, Mixture], bounds: Bounds) -> Tensor:
-    """A standard deviation for classes too small to keep one: that of the others, on average."""
+def mean_spread(mixtures: Mapping[int, Mixture], bounds: Bounds) -> Tensor:
+    """Each feature's standard deviation within a class, on average. Tiny classes borrow it."""
     lenders = [standard_deviation(one) for one in mixtures.values() if one.has_spread]
     return torch.stack(lenders).mean(0) if lenders else (bounds.high - bounds.low) / 6
 
@@ -73,16 +78,22 @@ class Dreamer:
         # Enough at a time to make each class's turn worth its overhead.
         pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
         per_class = max(pool, size) // len(self.classes) + 1
+        noises = cycle(self._static(4 * size).split(size))
         while True:
             dreams, labels = self.draw(per_class)
             order = torch.randperm(len(labels), generator=self._generator)
             for rows in order[: len(order) // size * size].split(size):
-                yield dreams.index_select(0, rows), labels[rows]
+                yield dreams.index_select(0, rows).add_(next(noises)), labels[rows]
+
+    def _static(self, count: int) -> Tensor:
+        residual = torch.stack([one.residual * one.unit for one in self._mixtures.values()]).mean(0)
+        most = MOST_STATIC * mean_spread(self._mixtures, self._bounds)
+        return normal(self._generator, count, self.features) * most.minimum(STATIC * residual)
 
     def _borrowed_deviations(self, count: int) -> Tensor:
         if not self._lenders:
             noise = normal(self._generator, count, self.features)
-            return noise * borrowed_spread({}, self._bounds)
+            return noise * mean_spread({}, self._bounds)
         order = torch.randperm(len(self._lenders), generator=self._generator)[:8].tolist()
         lenders = [self._mixtures[self._lenders[index]] for index in order]
         each = count // len(lenders) + 1

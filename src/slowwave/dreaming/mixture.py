@@ -58,9 +58,7 @@ class Mixture(NamedTuple):
         noise = partial(normal, generator, count)
         _, rank, axes = self.directions.shape
         chosen = torch.multinomial(self.counts.float(), count, True, generator=generator)
-        places = self.centres.float()[chosen] + noise(axes) * self.scatter.float()[chosen]
-        places += (noise(rank)[:, None] @ self.directions.float()[chosen])[:, 0]
-        dreams = places @ (self.basis.float() * self.unit)
-        if grain:
-            dreams.addcmul_(noise(len(self.mean)), self.residual.float() * self.unit, value=grain)
-        return dreams
+        places = (noise(rank)[:, None] @ self.directions.float().index_select(0, chosen))[:, 0]
+        places += self.centres[chosen] + noise(axes) * self.scatter[chosen]
+        outside = noise(len(self.mean)).mul_(grain * self.residual.float())
+        return outside.addmm_(places, self.basis.float()).mul_(self.unit)

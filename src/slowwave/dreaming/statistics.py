@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from slowwave.dreaming.budget import MEAN_AND_VARIANCE, Plan, plan
-from slowwave.dreaming.dreamer import Bounds, borrowed_spread
+from slowwave.dreaming.dreamer import Bounds, mean_spread
 from slowwave.dreaming.mixture import Mixture
 from slowwave.dreaming.moments import combine, measure, pack, unpack
 from slowwave.errors import InputError
@@ -71,7 +71,7 @@ class Gatherer:
         own = whole._replace(components=max(1, round(whole.components * len(samples) / count)))
         moments = measure(samples, own, self._generator)
         if known:
-            borrowed = None if known.has_spread else borrowed_spread(self._mixtures, self.bounds)
+            borrowed = None if known.has_spread else mean_spread(self._mixtures, self.bounds)
             moments = combine([unpack(known, borrowed), moments], whole, self._generator)
         self._mixtures[label] = pack(moments, whole)
 

@@ -1,0 +1,28 @@
+import itertools
+
+import torch
+
+from slowwave.dreaming.replay import WARM_UP_STEPS, replay
+
+
+def test_it_takes_the_steps_of_adam_whatever_the_memory_order():
+    generator = torch.Generator().manual_seed(0)
+    x, y, start = (torch.randn(rows, 3, generator=generator) for rows in (8, 8, 3))
+    ours, theirs = start.T.contiguous().T.requires_grad_(), start.clone().requires_grad_()
+    replay(
+        lambda x, y: (x @ (ours + 0) - y).square().sum(), [ours], itertools.repeat((x, y)), 40, 0.1
+    )
+    optimizer = torch.optim.Adam([theirs], betas=(0.9, 0.99))
+    for step in range(40):
+        optimizer.param_groups[0]["lr"] = 0.1 * min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / 40)
+        optimizer.zero_grad()
+        (x @ theirs - y).square().sum().backward()
+        optimizer.step()
+    torch.testing.assert_close(ours, theirs)
+    assert ours.grad is None
+
+
+def test_steps_too_small_for_bfloat16_add_up():
+    weight = torch.ones(1, dtype=torch.bfloat16, requires_grad=True)
+    replay(lambda *_: weight.sum(), [weight], itertools.repeat((None, None)), 400, 1e-3)
+    assert 0.78 < weight.item() < 0.84

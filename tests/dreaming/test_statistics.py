@@ -1,0 +1,127 @@
+"""Class statistics against NumPy's, and dreams against the samples."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slowwave.dreaming import statistics
+from slowwave.dreaming.budget import MEAN_AND_VARIANCE, plan
+from slowwave.dreaming.dreamer import Bounds, Dreamer
+from slowwave.dreaming.moments import standard_deviation
+from slowwave.dreaming.statistics import Gatherer
+
+
+def gather(*tasks, budget=None):
+    """Each task is (rows, labels or one label)."""
+    edge = torch.full([tasks[0][0].shape[1]], torch.inf)
+    mixtures, bounds = {}, Bounds(edge, -edge)
+    for rows, labels in tasks:
+        gatherer = Gatherer(mixtures, bounds, budget, reserved=0)
+        labels = torch.as_tensor(labels).expand(len(rows))
+        for batch in zip(torch.tensor(rows).float().split(100), labels.split(100), strict=True):
+            gatherer.add(*batch)
+        mixtures, bounds = gatherer.finish(), gatherer.bounds
+    return mixtures, Dreamer(mixtures, bounds, torch.Generator().manual_seed(0))
+
+
+def correlated(rows, features, seed=0):
+    mixing = np.random.default_rng(1).normal(size=(features, features))
+    return np.random.default_rng(seed).normal(size=(rows, features)) @ mixing
+
+
+@settings(max_examples=40)
+@given(st.lists(st.integers(1, 150), max_size=3), st.integers(1, 30), st.integers(-12, 12))
+def test_means_and_spreads_match_numpy_at_any_scale_and_in_any_pieces(more, features, power):
+    scales = np.logspace(power, -power, features)
+    parts = [(correlated(n, features, n) + n / 10) * scales for n in [12, *more]]
+    (mixture,) = gather(*((part, 0) for part in parts))[0].values()
+    samples = np.concatenate(parts)
+    assert mixture.samples == len(samples)
+    assert mixture.mean.numpy() / scales == pytest.approx(samples.mean(0) / scales, abs=1e-4)
+    assert standard_deviation(mixture).numpy() == pytest.approx(samples.std(0), rel=0.1, abs=0)
+    assert mixture.counts.min() >= 10
+    assert 3 * len(mixture.basis) <= len(samples)
+    assert (3 * mixture.directions.any(2).sum(1) <= mixture.counts).all()
+
+
+@given(st.integers(1, 10**6), st.integers(1, 5000), st.integers(0, 10**6))
+def test_a_plan_fits_its_allowance(samples, features, spare):
+    allowance = MEAN_AND_VARIANCE.nbytes(features) + spare
+    chosen = plan(samples, features, allowance)
+    assert chosen.nbytes(features) <= allowance
+    assert 0 <= chosen.rank <= chosen.axes <= min(features, samples // 3)
+
+
+@pytest.mark.parametrize("pieces", [1, 8])
+def test_dreams_have_the_covariance_of_the_samples(pieces):
+    samples = correlated(4000, 10) + 1000
+    _, dreamer = gather(*((part, 0) for part in np.split(samples, pieces)))
+    dreams = dreamer.of_class(0, 20_000).numpy()
+    assert np.corrcoef(dreams.T) == pytest.approx(np.corrcoef(samples.T), abs=0.04)
+    assert dreams.std(0) == pytest.approx(samples.std(0), rel=0.08)
+
+
+def test_dreams_follow_a_class_that_is_not_one_blob():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 2000)
+    _, dreamer = gather((np.stack([np.cos(angles), np.sin(angles)], axis=1), 0))
+    assert (dreamer.of_class(0, 1000).norm(dim=1) - 1).abs().quantile(0.95) < 0.1
+
+
+def test_clipped_features_keep_their_mean_and_spread():
+    samples = (correlated(3000, 12) - 3).clip(0, 2)
+    dreams = gather((samples, 0), budget=500)[1].of_class(0, 20_000).numpy()
+    assert dreams.mean(0) == pytest.approx(samples.mean(0), abs=0.05)
+    assert dreams.std(0) == pytest.approx(samples.std(0), abs=0.05)
+
+
+def test_constant_features_and_identical_samples_stay_as_they_are():
+    samples = np.tile([0, -7.5, 1e9], (200, 1))
+    assert (gather((samples, 0), (samples, 0))[1].of_class(0, 5).numpy() == samples[:5]).all()
+
+
+def test_a_tiny_class_keeps_its_mean_alone_and_borrows_a_spread():
+    large, tiny = correlated(500, 6), correlated(9, 6, seed=1)
+    mixtures, dreamer = gather((large, 0), (tiny, 1))
+    assert [name for name, part in mixtures[1]._asdict().items() if part.any()] == [
+        "counts",
+        "mean",
+    ]
+    dreams = dreamer.of_class(1, 5000).numpy()
+    assert dreams.mean(0) == pytest.approx(tiny.mean(0), abs=0.2)
+    assert dreams.std(0) == pytest.approx(large.std(0), rel=0.15)
+
+
+def test_a_class_that_arrives_one_sample_at_a_time_gets_a_sound_spread():
+    large = correlated(500, 6)
+    mixtures, _ = gather((large, 0), *((row[None], 1) for row in correlated(12, 6, seed=1)))
+    assert standard_deviation(mixtures[1]).numpy() == pytest.approx(large.std(0), rel=0.5)
+
+
+def test_only_tiny_classes_still_vary():
+    assert gather((correlated(6, 4), [0, 1] * 3))[1].of_class(0, 50).std(0).min() > 0
+
+
+def test_a_long_stream_is_folded_as_it_comes(monkeypatch):
+    largest = []
+
+    def measure(samples, *rest, real=statistics.measure):
+        largest.append(len(samples))
+        return real(samples, *rest)
+
+    monkeypatch.setattr(statistics, "WAITING_BYTES", 300_000)
+    monkeypatch.setattr(statistics, "measure", measure)
+    samples, labels = correlated(6000, 8), np.arange(6000) % 3
+    mixtures, _ = gather((samples + labels[:, None], labels))
+    assert max(largest) < 500
+    assert sum(largest) == 6000
+    assert mixtures[2].mean.numpy() == pytest.approx(samples[2::3].mean(0) + 2, abs=1e-4)
+
+
+def test_batches_are_balanced_and_never_repeat():
+    _, dreamer = gather((correlated(1000, 5), 0), (correlated(20, 5), 7))
+    batches = dreamer.batches(50)
+    dreams, labels = map(torch.cat, zip(*(next(batches) for _ in range(64)), strict=True))
+    assert len(dreams.unique(dim=0)) == 3200
+    assert (labels == 7).float().mean() == pytest.approx(0.5, abs=0.01)
