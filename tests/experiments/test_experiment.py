@@ -100,3 +100,11 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "bad.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_experiment(tmp_path / "bad.toml")
+
+
+def test_a_method_may_have_settings_of_its_own_until_they_are_set(tiny):
+    path, both = tiny("per_method.joint.training.epochs = 7"), "methods=['sequential', 'joint']"
+    assert [cell.settings.training.epochs for cell in cells(path, both)] == [2, 7]
+    assert [c.settings.training.epochs for c in cells(path, both, "training.epochs=1")] == [1, 1]
+    with pytest.raises(InputError, match="Did you mean 'joint'"):
+        cells(tiny("per_method.jiont.training.epochs = 7"))

@@ -44,9 +44,11 @@ class Search(Settings):
     space: dict[str, Range] = {}
     """A range for each setting to search, by its dotted name in quotes."""
     trials: int = Field(48, ge=1, le=100_000)
+    """Settings to try in all."""
     batch: PositiveInt = 8
     """Trials proposed at a time, and so run in parallel; a generation of `evolutionary`."""
     sampler: Literal["tpe", "evolutionary", "random"] = "tpe"
+    """`tpe`, `evolutionary` (NSGA-II) or `random`."""
     seeds: list[NonNegativeInt] = Field([1000], min_length=1)
     """A trial's score is the mean over these. They are not the experiment's, which stay fresh."""
 
@@ -72,6 +74,7 @@ class Experiment(Settings):
     seeds: Annotated[int, Field(ge=1, le=MAX_RUNS)] | list[NonNegativeInt] = 3
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     cases: list[dict[str, Any]] = []
+    per_method: dict[str, dict[str, Any]] = {}
     tune: Search = Search()
     tuned: dict[str, Any] = {}
     settings: dict[str, Any] = {}
@@ -93,7 +96,7 @@ class Experiment(Settings):
                 table["settings"] = assign(
                     table["settings"], {key: _located(key, value, Path.cwd())}
                 )
-                for varied in (table["sweep"], *table["cases"]):
+                for varied in (table["sweep"], *table["cases"], *table["per_method"].values()):
                     varied.pop(key, None)
         return validate(Experiment, table)
 
@@ -159,6 +162,8 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         own["sweep"] = located(own["sweep"])
     if isinstance(own.get("cases"), list):
         own["cases"] = [located(case) for case in own["cases"]]
+    if isinstance(own.get("per_method"), dict):
+        own["per_method"] = {name: located(its) for name, its in own["per_method"].items()}
     if base:
         base = validate(Experiment, base).with_changes(settings).model_dump()
         # What describes the parent's results does not describe these.

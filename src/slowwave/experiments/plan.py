@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -72,29 +73,35 @@ def plan(experiment: Experiment) -> list[Cell]:
     )
     if runs > MAX_RUNS:
         raise InputError(f"This sweep has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
+    for method in experiment.per_method.keys() - {*experiment.methods, *protocol.methods}:
+        raise unknown("method in per_method", method, protocol.methods)
     table = _published_table(experiment.published)
-    defaults = flatten(protocol.settings.model_construct().model_dump())
-    default_lists = {k: v for k, v in defaults.items() if isinstance(v, list | tuple)}
     cells = {}
     for case, point in itertools.product(cases, itertools.product(*experiment.sweep.values())):
         changes = {**case, **dict(zip(experiment.sweep, point, strict=True))}
         only = changes.pop("methods", experiment.methods)
         if not isinstance(only, list):
             raise InputError(f"The `methods` of a case should be a list, not {only!r}.")
-        given = flatten(experiment.settings) | flatten(changes)
-        # To change one item of a list that the file leaves at its default, start from that.
-        indexed = {key.rpartition(".")[0] for key in given} & default_lists.keys()
-        values = assign({}, {key: default_lists[key] for key in indexed} | given)
-        settings = validate(protocol.settings, values, "extends", *Experiment.model_fields)
-        for method in experiment.methods:
-            if method in only:
-                protocol.check(method, settings)
-                figure = protocol.published(method, settings, table)
-                cell = Cell(experiment.protocol, method, settings, figure)
-                cells[cell.key] = cell
+        for method in (method for method in experiment.methods if method in only):
+            layers = (experiment.settings, experiment.per_method.get(method, {}), changes)
+            settings = _layered(protocol.settings, layers)
+            protocol.check(method, settings)
+            figure = protocol.published(method, settings, table)
+            cell = Cell(experiment.protocol, method, settings, figure)
+            cells[cell.key] = cell
     if not cells:
         raise InputError(f"No case of {experiment.name} has {' or '.join(experiment.methods)}.")
     return list(cells.values())
+
+
+def _layered(model: type[Settings], layers: Sequence[Mapping[str, Any]]) -> Settings:
+    """Settings from tables that each override the ones before."""
+    given = {key: value for layer in layers for key, value in flatten(layer).items()}
+    # To change one item of a list that the file leaves at its default, start from that.
+    lists = {key.rpartition(".")[0] for key in given if key.rpartition(".")[2].isdecimal()}
+    defaults = flatten(model.model_construct().model_dump()) if lists else {}
+    values = assign({}, {key: defaults[key] for key in lists & defaults.keys()} | given)
+    return validate(model, values, "extends", *Experiment.model_fields)
 
 
 def _published_table(source: Source | None) -> list[Published]:

@@ -2,10 +2,11 @@
 
 import math
 import statistics
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from slowwave.experiments.results import CellResults, Results
+from slowwave.experiments.results import CellResults, Results, as_text
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,16 @@ def paired_difference(cell: CellResults, baseline: CellResults) -> Difference | 
 def differences(results: Results, baseline: str | None = None) -> list[Difference | None]:
     """For each cell, its difference from the baseline method under the same settings."""
     baseline = baseline or results.cells[0].method
-    labels = [tuple(results.labels(cell).values()) for cell in results.cells]
+    # A setting that each method holds fixed is part of the method, not a condition to match.
+    values = {
+        (key, cell.method, text)
+        for cell in results.cells
+        for key, text in results.labels(cell).items()
+    }
+    conditions = {key for (key, _), count in Counter(v[:2] for v in values).items() if count > 1}
+    labels = [
+        tuple(as_text(cell.settings.get(key)) for key in conditions) for cell in results.cells
+    ]
     pairs = list(zip(labels, results.cells, strict=True))
     baselines = {label: cell for label, cell in pairs if cell.method == baseline}
     return [
