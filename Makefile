@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-avalanche lint
+.PHONY: demo test test-avalanche lint docs bench
 
 demo: .venv/installed
 	$(BIN)/slowwave demo
@@ -17,6 +17,13 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python scripts/write_docs.py
+	$(BIN)/python -m slowwave.explorer.summary results
+
+bench: .venv/installed
+	$(BIN)/python scripts/write_performance.py $(ONLY)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

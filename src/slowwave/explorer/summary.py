@@ -92,13 +92,14 @@ def read_stored_runs(results: Path, preset: str) -> Json:
     """The mean of each method under the preset's own settings."""
     if not (results / preset).is_dir():
         return {}
-    own = flatten(plan(load_experiment(preset))[0].values)
+    planned = plan(load_experiment(preset).with_changes({"methods": list(METHODS)}))
+    own = {cell.method: flatten(cell.values) for cell in planned}
     return {
         cell.method: {"mean": round(cell.mean, 2), "seeds": len(cell.runs)}
         for experiment in load_results(results / preset)
         for cell in experiment.cells
         if cell.method in METHODS and cell.mean is not None
-        if all(own.get(key, value) == value for key, value in cell.settings.items())
+        if all(own[cell.method].get(key, value) == value for key, value in cell.settings.items())
     }
 
 

@@ -1,0 +1,18 @@
+"""Run the benchmarks, or those that are named, and put their output in docs/performance.md."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from slowwave.storage import write_atomically
+
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs" / "performance.md"
+
+for name in sys.argv[1:] or re.findall(r"<!-- measured: (\w+) -->", PAGE.read_text("utf-8")):
+    print(f"benchmarks/{name}.py", file=sys.stderr)
+    command = [sys.executable, ROOT / "benchmarks" / f"{name}.py"]
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    before, start, rest = PAGE.read_text("utf-8").partition(f"<!-- measured: {name} -->\n")
+    write_atomically(PAGE, f"{before}{start}{output.strip()}\n{rest[rest.index('<!-- end -->') :]}")
