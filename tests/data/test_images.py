@@ -63,6 +63,23 @@ def test_a_convolutional_backbone(tmp_path):
     assert Backbone(str(tmp_path)).features([Image.fromarray(PIXELS)]).shape == (1, 8)
 
 
+def test_the_tokens_that_enter_the_last_blocks(tmp_path, vit):
+    config = transformers.Dinov2Config(
+        hidden_size=8, num_hidden_layers=3, num_attention_heads=2, image_size=16, patch_size=8
+    )
+    transformers.Dinov2Model(config).save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(PREPROCESSING)
+    whole, images, entering = Backbone(str(tmp_path)), [Image.fromarray(PIXELS)], []
+    whole.model.encoder.layer[1].register_forward_pre_hook(lambda _, x: entering.append(x[0]))
+    whole.features(images)
+    tokens = Backbone(str(tmp_path), without_blocks=2).features(images)
+    np.testing.assert_allclose(tokens, entering[0].flatten(1))
+    with pytest.raises(InputError, match="from 0 to 3"):
+        Backbone(str(tmp_path), without_blocks=4)
+    with pytest.raises(InputError, match="needs a DINOv2"):
+        Backbone(vit, without_blocks=1)
+
+
 def test_pickled_weights_are_not_loaded(tmp_path):
     folder = tiny_vit(tmp_path, seed=0)
     (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")

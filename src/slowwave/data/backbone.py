@@ -32,14 +32,22 @@ class Backbone:
 
     Each image is stretched to `size` pixels square, by default the size that the model was made
     for. Only safetensors weights are loaded, and none of the model's own code.
+
+    With `without_blocks` above 0, a DINOv2 model stops short of its last so many blocks, and the
+    features are all the tokens that would enter them, flattened.
     """
 
-    def __init__(self, name: str, size: int | None = None, device: str = "cpu") -> None:
+    def __init__(
+        self, name: str, size: int | None = None, device: str = "cpu", without_blocks: int = 0
+    ) -> None:
         if size is not None and size not in IMAGE_SIZES:
             raise InputError(f"The image size must be from 16 to 1024 pixels, not {size}.")
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         settings, model, missing = _load(self.name)
-        self._model = getattr(model, "vision_model", model).to(device).eval()
+        self.model = getattr(model, "vision_model", model).to(device).eval()
+        self._gives_tokens = without_blocks != 0
+        if without_blocks:
+            _drop_blocks(self.model, without_blocks)
         # transformers fills in a pooler that the checkpoint lacks with random weights.
         self._has_pooler = not missing
         sides = settings.get("crop_size") or settings["size"]
@@ -72,18 +80,25 @@ class Backbone:
         scaled = (pixels / np.float32(255) - self._mean) / self._spread
         batch = torch.from_numpy(scaled).permute(0, 3, 1, 2).to(self._device)
         option = "interpolate_pos_encoding"
-        accepted = inspect.signature(self._model.forward).parameters
+        accepted = inspect.signature(self.model.forward).parameters
         with torch.inference_mode(), FastProducts():
-            output = self._model(pixel_values=batch, **{option: True} if option in accepted else {})
+            output = self.model(pixel_values=batch, **{option: True} if option in accepted else {})
         pooled = output.get("pooler_output") if self._has_pooler else None
-        if pooled is None:
+        if self._gives_tokens:
+            pooled = output.last_hidden_state
+        elif pooled is None:
             pooled = output.last_hidden_state[:, 0]
         return np.array(pooled.flatten(1).cpu().numpy(), np.float32)
 
 
-def as_features(data: DataSet, backbone: str, size: int, device: str = "cpu") -> DataSet:
+def as_features(
+    data: DataSet, backbone: str, size: int, device: str = "cpu", without_blocks: int = 0
+) -> DataSet:
     """The same data set, with a backbone's features for its images. They are computed once."""
+    if without_blocks < 0:
+        raise InputError(f"without_blocks cannot be negative, as {without_blocks} is.")
     key = hashlib.sha256(repr((backbone, size, data.shape, len(data.train.x))).encode())
+    key.update(b"-" * without_blocks)
     for part in (data.train, data.test):
         key.update(np.ascontiguousarray(part.x).data)
     for file in sorted(file for file in Path(backbone).glob("*") if file.is_file()):
@@ -93,7 +108,7 @@ def as_features(data: DataSet, backbone: str, size: int, device: str = "cpu") ->
     # Of several processes that want the same features, one computes and the others wait.
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            model = Backbone(backbone, size, device)
+            model = Backbone(backbone, size, device, without_blocks)
             parts = {"train": data.train, "test": data.test}
             computed = {n: model.features(_pictures(p.x, data.shape)) for n, p in parts.items()}
             FEATURES.save(path, computed, {"backbone": backbone, "image_size": size})
@@ -119,6 +134,17 @@ def _pictures(rows: NDArray[np.float32], shape: tuple[int, ...]) -> Iterator["Im
     for row in with_progress(rows):
         pixels = np.rint(row.reshape(shape) * 255).astype(np.uint8).transpose(1, 2, 0)
         yield fromarray(np.broadcast_to(pixels, (*shape[1:], 3)))
+
+
+def _drop_blocks(model: Any, count: int) -> None:
+    from torch import nn
+
+    if (kind := model.config.model_type) != "dinov2":
+        raise InputError(f"without_blocks needs a DINOv2 backbone, and this one is {kind}.")
+    if not 0 < count <= (blocks := len(model.encoder.layer)):
+        raise InputError(f"without_blocks must be from 0 to {blocks}, not {count}.")
+    del model.encoder.layer[-count:]
+    model.layernorm = nn.Identity()
 
 
 def _load(name: str) -> tuple[dict[str, Any], Any, list[str]]:
