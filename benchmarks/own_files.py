@@ -1,4 +1,4 @@
-"""The commands on users' own files: `python benchmarks/own_files.py [speed] [accuracy]`."""
+"""The commands on users' own files: their speed, or with the argument `accuracy`, that."""
 
 import sys
 from dataclasses import replace
@@ -51,6 +51,10 @@ def speed(folder):
         f"Whole commands on a CSV file of {FEATURES} numbers and a category: time, peak memory",
         ["Rows", "First `learn`", "Second `learn`", "`predict`", "`pandas.read_csv`", "Imports"],
         table,
+    )
+    print(
+        "\nEach is a new process, with five classes a lesson. The last two columns are floors: "
+        "reading the file with pandas, and importing DuckDB, NumPy, safetensors and Typer."
     )
 
 
@@ -130,6 +134,6 @@ def accuracy(folder):
 
 
 if __name__ == "__main__":
-    for topic in sys.argv[1:] or ("speed", "accuracy"):
+    for topic in sys.argv[1:] or ["speed"]:
         with TemporaryDirectory() as scratch:
             {"speed": speed, "accuracy": accuracy}[topic](Path(scratch))

@@ -27,6 +27,8 @@ from slowwave.products import FastProducts
 AUTO_EPOCHS = 20
 AUTO_STEPS = (300, 4000)
 STEPS_PER_CLASS = 3
+FREE_WEIGHT = 0.03
+"""Smaller weights go unpenalised, or Adam would kill the idle units that later lessons need."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def _train(
     weights = [parameter for parameter in network.parameters() if parameter.ndim == 2]
 
     def loss(x: Tensor, y: Tensor) -> Tensor:
-        size = sum(weight.square().sum() for weight in weights)
+        size = sum(functional.softshrink(weight, FREE_WEIGHT).square().sum() for weight in weights)
         return functional.cross_entropy(network(x), y) + penalty / 2 * size
 
     with torch.enable_grad(), FastProducts():
