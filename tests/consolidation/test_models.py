@@ -7,6 +7,7 @@ import torch
 from sklearn.datasets import load_wine
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils.parametrizations import weight_norm
 
 import slowwave as sw
 from slowwave.errors import InputError
@@ -42,6 +43,20 @@ class Reshaping(nn.Module):
         return self.head(hidden).view(len(x), 4) / self.temperature
 
 
+class Recurrent(nn.Module):
+    """It uses its head's weights without calling the head."""
+
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.TransformerEncoderLayer(4, 1, 8, dropout=0, batch_first=True)
+        self.memory = nn.GRU(8, 16, batch_first=True)
+        self.head = nn.Linear(16, 4)
+
+    def forward(self, x):
+        _, (state,) = self.memory(torch.cat([x, self.attention(x)], dim=2))
+        return functional.linear(state, self.head.weight)
+
+
 def convolutional():
     return nn.Sequential(
         *(nn.Conv2d(1, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(inplace=True)),
@@ -64,17 +79,22 @@ def assert_rescued(school, model, memory, shape=(16,)):
     return report
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script")
 @pytest.mark.parametrize(
     ("build", "shape"),
     [
         (Residual, (16,)),
+        (Recurrent, (4, 4)),
+        (lambda: torch.jit.script(nn.Sequential(nn.Linear(16, 9), nn.Linear(9, 4))), (16,)),
+        (lambda: nn.Sequential(weight_norm(nn.Linear(16, 32)), nn.Linear(32, 4)), (16,)),
         (convolutional, IMAGE),
         (lambda: convolutional().to(memory_format=torch.channels_last), IMAGE),
     ],
 )
 def test_at_the_input(school, build, shape):
     model = build()
-    assert_rescued(school, model, school.forget(model, shape=shape, steps=80), shape)
+    memory = school.forget(model, shape=shape, steps=80)
+    assert_rescued(school, model, sw.Memory.from_state(*memory.state()), shape)
 
 
 @pytest.mark.parametrize("at", [None, "0"])

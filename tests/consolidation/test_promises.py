@@ -58,7 +58,7 @@ def test_nothing_but_trainable_values_changes(school, stage):
         *(nn.Linear(16, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Dropout(0.1)),
         *(nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 4)),
     )
-    memory = school.forget(model)
+    memory = school.forget(model, steps=15, rate=0.005)
     model[4].requires_grad_(False)
     model[3].eval()
     model[6].bias.grad = None
@@ -152,6 +152,17 @@ def test_observing_a_forgotten_class_again_does_not_hide_its_loss(school, forget
     model, memory = forgetful
     memory.observe(model, school.samples([0, 1], count=3))
     assert sw.sleep(model, memory, stages=nap).observed.min() > 0.9
+
+
+def test_a_night_that_would_erase_an_unobserved_task_is_refused(school):
+    model, memory = school.perceptron(), sw.Memory()
+    school.train(model, *school.samples([0, 1]))
+    memory.observe(model, school.samples([0, 1]))
+    school.train(model, *school.samples([2, 3]))
+    before = school.weights(model)
+    with pytest.raises(InputError, match="with the latest task before sleep"):
+        sw.sleep(model, memory)
+    assert school.weights(model) == before
 
 
 def test_recent_data_is_measured_and_read_once(school, forgetful):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import slowwave as sw
+from slowwave.consolidation.report import StageReport
 
 
 def test_the_table_has_each_class_and_stage(school):
@@ -32,3 +33,10 @@ def test_the_plot_has_a_bar_for_each_class_before_and_after(forgetful, nap, tmp_
     figure.savefig(tmp_path / "night.png")
     heights = [bar.get_height() / 100 for bar in figure.axes[0].patches]
     assert heights == pytest.approx([*report.before, *report.after])
+
+
+def test_many_layers_left_out_take_one_short_line():
+    left_out = {f"bert.{n}": "frozen" for n in range(99)} | {f"{n}": "odd" for n in range(10)}
+    _, frozen, odd = StageReport("nap", True, np.ones(2), 1.0, {}, left_out).describe()
+    assert frozen == "  Left out, frozen: 99 layers in bert."
+    assert odd == "  Left out, odd: 0, 1, 2, 3, 4, 5, 6, 7 and 2 more."

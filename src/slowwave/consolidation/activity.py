@@ -24,6 +24,8 @@ class Activity:
         return ((values - low) / (high - low)).nan_to_num(0, 0, 0).clamp(0, 1)
 
     def note(self, depth: int, _: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:
+        if not output.numel():  # an expert that got no sample of this batch
+            return
         self.peaks[depth] = max(self.peaks[depth], float(output.max()))
         if depth == 0:
             rows = args[0].reshape(-1, args[0].shape[-1]).float()

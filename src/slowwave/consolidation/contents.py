@@ -33,7 +33,7 @@ class Contents:
     activities: dict[str, Activity]
 
     def dreamer(self, seed: int) -> Dreamer:
-        return Dreamer(self.mixtures, self.bounds, torch.Generator().manual_seed(seed))
+        return Dreamer(self.mixtures, self.bounds, torch.Generator().manual_seed(int(seed)))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Each part of the mixtures is one flat array, class after class."""

@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import ClassVar
 
 from torch import nn
 
 from slowwave.consolidation.objective import Objective
-from slowwave.consolidation.stage import Bedtime, Treatment, out_of_reach
+from slowwave.consolidation.stage import Bedtime, Treatment, check_count, out_of_reach
 from slowwave.dreaming.replay import replay
 from slowwave.errors import InputError
 
 BATCH_SIZE = 256
 DREAMS_PER_SAMPLE = 4
 STEPS = (300, 1000)
-LEAST_DREAMS_PER_CLASS = 1000
 SMOOTHING = 0.1
 RATE_PER_USUAL_WEIGHT = 0.075
 RATE_PER_ACTUAL_WEIGHT = 0.03
@@ -27,7 +25,7 @@ class DreamReplay:
 
     Args:
         steps: Batches to train on. By default there are four dreams for each sample observed,
-            in 300 to 1,000 steps, and more when there are hundreds of classes.
+            in 300 to 1,000 steps.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
             size of their weights: about 0.003 for a 784-400-400-10 network.
         batch_size: Dreams in a batch. By default 256, or fewer if they are very large.
@@ -40,8 +38,8 @@ class DreamReplay:
 
     def __post_init__(self) -> None:
         for name, count in {"steps": self.steps, "batch_size": self.batch_size}.items():
-            if count is not None and not (isinstance(count, Integral) and count >= 1):
-                raise InputError(f"{name} must be a whole number from 1, not {count!r}.")
+            if count is not None:
+                check_count(name, count)
         if self.learning_rate is not None and not self.learning_rate > 0:
             raise InputError(f"learning_rate must be positive, not {self.learning_rate}.")
 
@@ -59,10 +57,9 @@ class DreamReplay:
 
 
 def _default_steps(bedtime: Bedtime) -> int:
-    counts = [mixture.samples for mixture in bedtime.contents.mixtures.values()]
+    samples = sum(mixture.samples for mixture in bedtime.contents.mixtures.values())
     fewest, most = STEPS
-    steps = max(fewest, min(most, DREAMS_PER_SAMPLE * sum(counts) // BATCH_SIZE))
-    return max(steps, LEAST_DREAMS_PER_CLASS * len(counts) // BATCH_SIZE)
+    return max(fewest, min(most, DREAMS_PER_SAMPLE * samples // BATCH_SIZE))
 
 
 def _default_rate(parameters: list[nn.Parameter]) -> float:

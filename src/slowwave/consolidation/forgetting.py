@@ -6,9 +6,12 @@ a night would gain, but whether the model has lost what it could do when each cl
 """
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from slowwave.consolidation.contents import Contents
+from slowwave.errors import InputError
 
 LEAST_GAIN = 0.005
 LEAST_LOSS = 0.015
@@ -38,3 +41,16 @@ def least_gain(contents: Contents, now: NDArray[np.float64], per_class: int) -> 
     drifted = lost.mean() > LEAST_LOSS + RIVALRY * (1 - then.mean())
     unlearned = np.average((real < 0.5) & (now < 0.5), weights=counts) > UNLEARNED_SHARE
     return float(1 - now.mean()) / 2 if drifted or unlearned else None
+
+
+def check_observed(contents: Contents, answers: Tensor, labels: Tensor) -> None:
+    """Refuse a night if the old classes were lost to a task that the memory has not seen."""
+    mistakes = answers[answers != labels]
+    strays = mistakes[(mistakes >= 0) & ~torch.isin(mistakes, labels)]
+    errors_then = 1 - np.mean([recall.dreamt for recall in contents.recalls.values()])
+    if len(strays) > max(0.95 * len(mistakes), (errors_then + 0.25) * len(labels)):
+        raise InputError(
+            f"The model now takes the remembered classes for class {int(strays.mode().values)}, "
+            "which the memory lacks, so a night would erase that class. Call "
+            "memory.observe(model, data) with the latest task before sleep()."
+        )

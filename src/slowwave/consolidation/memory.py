@@ -12,6 +12,7 @@ from slowwave.consolidation.batches import Adapter, batches
 from slowwave.consolidation.calling import resting
 from slowwave.consolidation.contents import Contents
 from slowwave.consolidation.observing import observe
+from slowwave.consolidation.stage import check_count
 from slowwave.errors import InputError, StorageError
 from slowwave.storage import Arrays, Format, PathLike
 
@@ -85,8 +86,7 @@ class Memory:
         self, per_class: int = 8, seed: int = 0
     ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """Draw dreams in the shape of the observed samples, with their labels, class by class."""
-        if per_class < 1:
-            raise InputError(f"per_class must be at least 1, not {per_class}.")
+        check_count("per_class", per_class)
         dreams, labels = self.contents.dreamer(seed).draw(per_class)
         return dreams.view(-1, *self.contents.entry.shape).numpy(), labels.numpy()
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +13,11 @@ from slowwave.consolidation.batches import Adapter, batches
 from slowwave.consolidation.calling import check_labels, resting
 from slowwave.consolidation.dream_replay import DreamReplay
 from slowwave.consolidation.exam import Exam, RealExam
-from slowwave.consolidation.forgetting import LEAST_GAIN, least_gain
+from slowwave.consolidation.forgetting import LEAST_GAIN, check_observed, least_gain
 from slowwave.consolidation.memory import Memory
 from slowwave.consolidation.network import Network
 from slowwave.consolidation.report import SleepReport, StageReport
-from slowwave.consolidation.stage import Bedtime, Snapshot, Stage
+from slowwave.consolidation.stage import Bedtime, Snapshot, Stage, check_count
 from slowwave.errors import InputError
 
 DEFAULT_STAGES = (DreamReplay(),)
@@ -88,6 +87,7 @@ def _night(
     before = now = examine()
     reports = []
     if (gain := least_gain(contents, before.dreamt, exam.per_class)) is not None:
+        check_observed(contents, network.predict(exam.dreams), exam.labels)
         for stage in stages:
             start, snapshot = time.perf_counter(), Snapshot(network.parameters.values())
             treatment = stage.run(bedtime)
@@ -116,8 +116,7 @@ def _night(
 
 
 def _check_arguments(memory: Memory, stages: Sequence[Stage], seed: int) -> None:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    check_count("seed", seed, least=0)
     if not isinstance(memory, Memory):
         raise InputError(f"Call sleep(model, memory) with a Memory, not {type(memory).__name__}.")
     if (

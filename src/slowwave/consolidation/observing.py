@@ -52,6 +52,7 @@ def observe(
             seen.update(labels.tolist())
             right.update(labels[scores.argmax(1).cpu() == labels].tolist())
 
+    activities = {name: activity for name, activity in activities.items() if activity.rows}
     recalls = dict(old.recalls) if old else {}
     contents = Contents(entry, gatherer.bounds, gatherer.finish(), recalls, activities)
     exam = Exam(contents.dreamer(seed=0), sorted(seen))

@@ -35,7 +35,7 @@ class StageReport:
         for layer, reason in self.left_out.items():
             layers[reason].append(layer or "the model itself")
         for reason, names in layers.items():
-            yield f"  Left out, {reason}: {_listed(names)}."
+            yield f"  Left out, {reason}: {_layers(names)}."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,6 +115,14 @@ class SleepReport:
             yield f"{few}, which keep their mean and borrow a spread: {_listed(self.borrowers)}."
         if self.unknown_outputs and self.changed:
             yield f"Outputs never observed, so not protected: {_listed(self.unknown_outputs)}."
+
+
+def _layers(names: Sequence[str]) -> str:
+    """A whole backbone goes by its own name."""
+    parents = {name.partition(".")[0] for name in names}
+    if len(names) > MOST_NAMES and len(parents) == 1:
+        return f"{len(names)} layers in {parents.pop()}"
+    return _listed(names)
 
 
 def _listed(names: Sequence[object]) -> str:

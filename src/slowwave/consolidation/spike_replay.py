@@ -11,7 +11,7 @@ from torch import nn
 
 from slowwave.consolidation.activity import Activity
 from slowwave.consolidation.network import Network
-from slowwave.consolidation.stage import Bedtime, Treatment, layer_of, out_of_reach
+from slowwave.consolidation.stage import Bedtime, Treatment, check_count, layer_of, out_of_reach
 from slowwave.errors import InputError
 
 CONSTANTS = ("input_rate", "gain", "thresholds", "inc", "dec")
@@ -56,8 +56,7 @@ class SpikeReplay:
         )
         if missing and (customised or len(missing) < len(CONSTANTS)):
             raise InputError(f"A night with fixed constants also needs {', '.join(missing)}.")
-        if self.naps < 1:
-            raise InputError(f"naps must be at least 1, not {self.naps}.")
+        check_count("naps", self.naps)
 
     def run(self, bedtime: Bedtime) -> Treatment:
         network, chains, reasons = bedtime.network, [], {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from slowwave.consolidation.contents import Contents
 from slowwave.consolidation.network import Network
 from slowwave.dreaming.dreamer import Dreamer
+from slowwave.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Snapshot:
     def restore(self) -> None:
         for parameter, copy in self._pairs:
             parameter.copy_(copy)
+
+
+def check_count(name: str, count: object, least: int = 1) -> None:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise InputError(f"{name} must be a whole number from {least}, not {count!r}.")
 
 
 def layer_of(parameter: str) -> str:

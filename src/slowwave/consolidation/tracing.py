@@ -1,6 +1,8 @@
 """Watching one forward pass, to learn how a model is wired."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -34,13 +36,15 @@ class Trace(TorchFunctionMode):
         self._sources: dict[int, tuple[str, Tensor]] = {}
         stored = chain(model.named_parameters(), model.named_buffers())
         self._stored = {id(tensor): name for name, tensor in stored}
-        self._owners = {
-            id(weight): name
-            for name, module in model.named_modules()
-            if isinstance(module, nn.Linear)
-            and (weight := dict(module.named_parameters(recurse=False)).get("weight")) is not None
-        }
-        with (entry or model).register_forward_pre_hook(self._enter):
+        self._running: str | None = None
+        with ExitStack() as hooks:
+            for name, module in model.named_modules():
+                if isinstance(module, nn.Linear) and isinstance(module.weight, nn.Parameter):
+                    hooks.enter_context(
+                        module.register_forward_pre_hook(partial(self._start, name))
+                    )
+            if entry is not None:
+                hooks.enter_context(entry.register_forward_pre_hook(self._enter))
             call(model, inputs, self)
         self._sources.clear()
         self.chains = [run for run in self._runs if len(run) > 1 or run[0] == self.linears[-1]]
@@ -55,19 +59,24 @@ class Trace(TorchFunctionMode):
                 used = (self._stored.get(id(operand)) for operand in operands)
                 self.below += [name for name in used if name and name not in self.below]
         elif func is functional.linear:
-            self._link(operands[0], operands[1], result)
+            self._link(operands[0], result)
         elif isinstance(result, Tensor):
             self._pass_on(func.__name__, operands, result)
         return result
 
-    def _enter(self, *_: Any) -> None:
+    def _enter(self, entry: nn.Module, _: Any) -> None:
         self._entered = True
+        if not isinstance(entry, nn.Linear):
+            self._running = None
+
+    def _start(self, name: str, *_: Any) -> None:
+        self._running = name
 
     def _source(self, tensor: Tensor) -> str | None:
         return self._sources.get(id(tensor), (None,))[0]
 
-    def _link(self, given: Tensor, weight: Tensor, result: Tensor) -> None:
-        name = self._owners.get(id(weight))
+    def _link(self, given: Tensor, result: Tensor) -> None:
+        name, self._running = self._running, None
         if name is None or name in self.linears:
             return
         self.linears.append(name)
