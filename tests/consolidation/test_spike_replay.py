@@ -30,6 +30,11 @@ class Branching(nn.Module):
         return self.head(x + self.down(hidden * hidden.sigmoid()))
 
 
+class OwnLinear(nn.Linear):
+    def forward(self, x):
+        return x @ self.weight.T
+
+
 def run_unchecked(stage, model, memory):
     with resting(model):
         contents = memory.contents
@@ -40,6 +45,7 @@ def run_unchecked(stage, model, memory):
     ("model", "chains"),
     [
         (nn.Linear(4, 4), [[""]]),
+        (nn.Sequential(OwnLinear(4, 4), nn.Tanh(), OwnLinear(4, 2)), [["0", "2"]]),
         (Branching(), [["up", "down"], ["head"]]),
         (
             nn.Sequential(

@@ -20,7 +20,7 @@ class Activity:
 
     def scaled(self, values: Tensor) -> Tensor:
         """An input to the chain, mapped to [0, 1] by the observed range."""
-        _, low, high = self.summary
+        low, high = self.summary[1], self.summary[2]
         return ((values - low) / (high - low)).nan_to_num(0, 0, 0).clamp(0, 1)
 
     def note(self, depth: int, _: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:

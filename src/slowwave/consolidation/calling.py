@@ -65,7 +65,7 @@ def call(model: nn.Module, inputs: Inputs, mode: TorchFunctionMode | None = None
 
 
 def layer_named(model: nn.Module, name: str) -> nn.Module:
-    layers = dict(model.named_modules(remove_duplicate=False))
+    layers: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
     if name not in layers:
         raise unknown("layer", name, [known for known in layers if known][-30:])
     return layers[name]

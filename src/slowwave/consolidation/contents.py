@@ -68,7 +68,7 @@ class Contents:
         features = math.prod(entry.shape)
         shapes = [_shapes(features, Plan(R, K, r)) for K, r, R in tensors["sizes"].tolist()]
         parts = [
-            map(torch.reshape, tensors[name].split([math.prod(shape) for shape in own]), own)
+            map(torch.reshape, torch.split(tensors[name], [math.prod(shape) for shape in own]), own)
             for name, own in zip(Mixture._fields, zip(*shapes, strict=True), strict=True)
         ]
         activities = [

@@ -37,6 +37,8 @@ GROWTH_COST = 0.2
 """The loss charged for doubling a layer's sum of squares. Grown weights upset later training."""
 AMBITIONS = (0.3, 0.1, 0.03)
 """The shares of the loss that a nap tries to remove, boldest first."""
+MOST_PROMISED = 2.5
+"""A weak nap takes those shares of this multiple of all that its neurons promise."""
 
 
 class Naps:
@@ -118,10 +120,10 @@ class Naps:
         promised = gains[ranked].cumsum(0)
         widths = [len(weight) for weight in proposed]
         for ambition in AMBITIONS if len(ranked) else ():
-            wanted = ambition * min(float(loss), 2.5 * float(promised[-1]))
+            wanted = ambition * min(float(loss), MOST_PROMISED * float(promised[-1]))
             chosen = torch.zeros(len(gains), dtype=torch.bool)
             chosen[ranked[: 1 + (promised < wanted).sum()]] = True
-            rows = [part.nonzero()[:, 0] for part in chosen.split(widths)]
+            rows = [part.nonzero()[:, 0] for part in torch.split(chosen, widths)]
             old_rows = [weight[own] for weight, own in zip(proposed, rows, strict=True)]
             for (weight, new), own in zip(proposed.items(), rows, strict=True):
                 weight[own] = new[own]

@@ -104,7 +104,7 @@ class Network:
 
     def predict(self, dreams: Tensor) -> Tensor:
         """The class with the highest score for each dream, or -1 where a score is NaN."""
-        best = [self(rows).max(1) for rows in dreams.split(self.batch_size(512))]
+        best = [self(rows).max(1) for rows in torch.split(dreams, self.batch_size(512))]
         return torch.cat([labels.masked_fill(scores.isnan(), -1) for scores, labels in best]).cpu()
 
     @torch.no_grad()

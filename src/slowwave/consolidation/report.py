@@ -96,7 +96,8 @@ class SleepReport:
         shown = np.sort(np.argsort(self.after, kind="stable")[:MOST_ROWS])
         yield "Recall in percent, estimated from dreams. On real data it is usually lower."
         yield "  ".join(["class", *(title for title, _ in columns)])
-        for name, rows in [*((self.classes[row], [row]) for row in shown), ("all", slice(None))]:
+        groups = {str(self.classes[row]): slice(row, row + 1) for row in shown}
+        for name, rows in (groups | {"all": slice(None)}).items():
             cells = (f"{100 * recall[rows].mean():{len(title)}.1f}" for title, recall in columns)
             yield "  ".join([f"{name:>5}", *cells])
 

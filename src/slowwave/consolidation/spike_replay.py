@@ -59,7 +59,8 @@ class SpikeReplay:
         check_count("naps", self.naps)
 
     def run(self, bedtime: Bedtime) -> Treatment:
-        network, chains, reasons = bedtime.network, [], {}
+        network, chains = bedtime.network, []
+        reasons: dict[str, str] = {}
         for layers in network.trace.chains:
             activity = bedtime.contents.activities.get(layers[0])
             if obstacle := self._obstacle(network, layers, activity):

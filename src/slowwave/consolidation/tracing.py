@@ -7,13 +7,12 @@ from itertools import chain
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from slowwave.consolidation.batches import Inputs
 from slowwave.consolidation.calling import call
 
-MIXING = ("conv", "matmul", "mm", "einsum", "attention", "transpose", "permute")
+MIXING = ("linear", "conv", "matmul", "mm", "einsum", "attention", "transpose", "permute")
 """Operations with these words in their names break a chain even when they keep its shape."""
 
 
@@ -36,13 +35,10 @@ class Trace(TorchFunctionMode):
         self._sources: dict[int, tuple[str, Tensor]] = {}
         stored = chain(model.named_parameters(), model.named_buffers())
         self._stored = {id(tensor): name for name, tensor in stored}
-        self._running: str | None = None
         with ExitStack() as hooks:
             for name, module in model.named_modules():
                 if isinstance(module, nn.Linear) and isinstance(module.weight, nn.Parameter):
-                    hooks.enter_context(
-                        module.register_forward_pre_hook(partial(self._start, name))
-                    )
+                    hooks.enter_context(module.register_forward_hook(partial(self._link, name)))
             if entry is not None:
                 hooks.enter_context(entry.register_forward_pre_hook(self._enter))
             call(model, inputs, self)
@@ -58,29 +54,22 @@ class Trace(TorchFunctionMode):
             if any(True for _ in _tensors(result)):  # Reading a weight's dtype does not use it.
                 used = (self._stored.get(id(operand)) for operand in operands)
                 self.below += [name for name in used if name and name not in self.below]
-        elif func is functional.linear:
-            self._link(operands[0], result)
         elif isinstance(result, Tensor):
             self._pass_on(func.__name__, operands, result)
         return result
 
-    def _enter(self, entry: nn.Module, _: Any) -> None:
+    def _enter(self, *_: Any) -> None:
         self._entered = True
-        if not isinstance(entry, nn.Linear):
-            self._running = None
-
-    def _start(self, name: str, *_: Any) -> None:
-        self._running = name
 
     def _source(self, tensor: Tensor) -> str | None:
         return self._sources.get(id(tensor), (None,))[0]
 
-    def _link(self, given: Tensor, result: Tensor) -> None:
-        name, self._running = self._running, None
-        if name is None or name in self.linears:
+    def _link(self, name: str, _: nn.Module, args: tuple[Tensor, ...], result: Tensor) -> None:
+        self._sources.pop(id(result), None)
+        if not (self._entered and args) or name in self.linears:
             return
         self.linears.append(name)
-        run = next((run for run in self._runs if run[-1] == self._source(given)), None)
+        run = next((run for run in self._runs if run[-1] == self._source(args[0])), None)
         if run:
             run.append(name)
         else:

@@ -55,8 +55,10 @@ def cluster(points: Tensor, count: int, generator: torch.Generator) -> Clusters:
     centres = points[torch.randperm(len(points), generator=generator)[:count]]
     for _ in range(K_MEANS_ROUNDS if count > 1 else 1):
         nearest = torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2).min(1).indices
-        _, members, counts = nearest.unique(return_inverse=True, return_counts=True)
+        _, members, counts = torch.unique(nearest, return_inverse=True, return_counts=True)
         sums = points.new_zeros(len(counts), points.shape[1]).index_add_(0, members, points)
         centres = sums / counts[:, None]
-    offsets = (points - centres[members])[members.argsort(stable=True)].split(counts.tolist())
+    offsets = torch.split(
+        (points - centres[members])[members.argsort(stable=True)], counts.tolist()
+    )
     return Clusters(counts, centres, torch.stack([rows.T @ rows / len(rows) for rows in offsets]))

@@ -78,11 +78,11 @@ class Dreamer:
         # Enough at a time to make each class's turn worth its overhead.
         pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
         per_class = max(pool, size) // len(self.classes) + 1
-        noises = cycle(self._static(4 * size).split(size))
+        noises = cycle(self._static(4 * size).chunk(4))
         while True:
             dreams, labels = self.draw(per_class)
             order = torch.randperm(len(labels), generator=self._generator)
-            for rows in order[: len(order) // size * size].split(size):
+            for rows in order[: len(order) // size * size].view(-1, size):
                 yield dreams.index_select(0, rows).add_(next(noises)), labels[rows]
 
     def _static(self, count: int) -> Tensor:

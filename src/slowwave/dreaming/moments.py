@@ -117,7 +117,7 @@ def _explained(clusters: Clusters, basis: Tensor) -> Tensor:
 def _directions(covariances: Tensor, rank: int) -> Tensor:
     """The leading principal directions as rows, each as long as its standard deviation."""
     variances, vectors = torch.linalg.eigh(covariances.double())
-    directions = (vectors * variances.clamp(min=0).sqrt()[..., None, :]).mT
+    directions: Tensor = (vectors * variances.clamp(min=0).sqrt()[..., None, :]).mT
     return directions.flip(-2)[..., :rank, :].float()
 
 
@@ -128,5 +128,5 @@ def _principal_axes(rows: Tensor, axes: int, generator: torch.Generator) -> Tens
     for _ in range(POWER_ITERATIONS):
         span = torch.linalg.qr(rows.T @ (rows @ span)).Q
     inside = (rows @ span).double()
-    _, vectors = torch.linalg.eigh(inside.T @ inside)
+    vectors: Tensor = torch.linalg.eigh(inside.T @ inside).eigenvectors
     return vectors.flip(1)[:, :axes].T.float() @ span.T

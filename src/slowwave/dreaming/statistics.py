@@ -43,8 +43,9 @@ class Gatherer:
     def add(self, rows: Tensor, labels: Tensor) -> None:
         """Take in flat float32 samples."""
         self.bounds = self.bounds.widened(rows)
-        classes, counts = (part.tolist() for part in labels.unique(return_counts=True))
-        for label, members in zip(classes, labels.argsort(stable=True).split(counts), strict=True):
+        classes, counts = (part.tolist() for part in torch.unique(labels, return_counts=True))
+        groups = torch.split(labels.argsort(stable=True), counts)
+        for label, members in zip(classes, groups, strict=True):
             self._waiting[label].append(rows.index_select(0, members))
             self._waiting_rows[label] += len(members)
         self._classes.update(classes)
