@@ -91,7 +91,10 @@ def batch():
             ratios = (f"{seconds / bare:.2f}x" for bare in (stock, fastest))
             rows.append((repeats, name, f"{1000 * seconds / batches:.0f}", *ratios))
     header = ("repeats", "code", "ms a batch", "to bare `a @ b`", "to bare oneDNN products")
-    print_table("A batch of 512 through 784-500-500-500", header, rows)
+    print_table("Forward-Forward: a batch of 512 through 784-500-500-500", header, rows)
+    print(
+        "\nThe best of several turns, against the products that the batch needs and nothing else."
+    )
 
 
 def prediction():
@@ -119,11 +122,11 @@ def prediction():
     names = ("slowwave's layers", "stock PyTorch")
     rows = [(n, f"{s:.2f}", f"{s / ours:.2f}x") for n, s in zip(names, others, strict=True)]
     header = ("one full pass per label, with", "seconds", f"`predict` ({ours:.2f} s) is faster by")
-    print_table("Predicting 5,000 images", header, rows)
+    print_table("Forward-Forward: predicting 5,000 images", header, rows)
 
 
 def race(*names):
-    """Processor seconds on one thread, scoring excluded. A miss of 10 points on 500 is a miss."""
+    """Processor seconds on one thread, scoring excluded. 500 test images screen each epoch."""
     torch.set_num_threads(1)
     data = load("mnist")
     rows = []

@@ -12,7 +12,7 @@ def results(tmp_path_factory):
     changes = {"data": "digits", "epochs": 2, "rule.widths": [10, 10], "sweep.awake": [1, 4]}
     methods = {"methods": ["baseline", "homeostatic", "groups"]}
     experiment = load_experiment("ff-deprivation").with_changes(changes | methods)
-    assert not run_experiment(experiment, folder, Workers())
+    assert not run_experiment(experiment, folder, Workers()).errors
     return load_results(folder)[0]
 
 

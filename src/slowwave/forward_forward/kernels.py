@@ -65,6 +65,20 @@ class _MeanSquare(torch.autograd.Function):
         return values * (slope * (2 / values.shape[-1])).unsqueeze(-1)
 
 
+class _Relu(torch.autograd.Function):
+    # PyTorch's own gradient branches on each element, and takes several times as long.
+    @staticmethod
+    def forward(ctx: Any, drive: Tensor) -> Tensor:
+        ctx.mark_dirty(drive)
+        ctx.save_for_backward(drive.relu_())
+        return drive
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> Any:
+        (activity,) = ctx.saved_tensors
+        return activity.sign().mul_(slope)
+
+
 class _Tanh(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, drive: Tensor) -> Tensor:
@@ -102,6 +116,10 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 def mean_square(values: Tensor) -> Tensor:
     """The mean of squares along the last axis."""
     return _apply(_MeanSquare, values)
+
+
+def relu_(drive: Tensor) -> Tensor:
+    return _apply(_Relu, drive)
 
 
 def tanh(drive: Tensor) -> Tensor:

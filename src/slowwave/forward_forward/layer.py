@@ -12,7 +12,7 @@ LENGTH_EPSILON = 1e-4
 
 # An activation may overwrite its argument.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu_,
+    "relu": kernels.relu_,
     "elu": functional.elu_,
     "silu": functional.silu,
     "tanh": kernels.tanh,

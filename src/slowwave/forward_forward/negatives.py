@@ -43,7 +43,7 @@ class Masks:
                 f"Masks need images, and {features} features are not an image of shape {shape}. "
                 "Give Masks(shape=(height, width)), or use wrong labels for a table."
             )
-        masks = self.draw(count, *shape[-2:], rng).to(batch.x.device).view(count, 1, -1)
+        masks = self.draw(count, shape[-2], shape[-1], rng).to(batch.x.device).view(count, 1, -1)
         others = data.take(batch.draw(rng, 0, len(data.y))).x
         planes = (count, -1, masks.shape[-1])
         joined = torch.where(masks, batch.x.view(planes), others.view(planes))

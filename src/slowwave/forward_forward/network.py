@@ -41,12 +41,12 @@ class Network(nn.Module, ABC):
     @torch.no_grad()
     def goodness(self, x: ArrayLike) -> Tensor:
         """`network(x)` for any number of samples, a few at a time."""
-        return torch.cat([self(rows) for rows in self.as_input(x).split(ROWS_AT_ONCE)])
+        return torch.cat(list(self._in_parts(x)))
 
     @torch.no_grad()
     def predict(self, x: ArrayLike) -> Tensor:
         """The class of highest goodness for each sample."""
-        return torch.cat([self(rows).argmax(1) for rows in self.as_input(x).split(ROWS_AT_ONCE)])
+        return torch.cat([goodness.argmax(1) for goodness in self._in_parts(x)])
 
     def accuracy(self, x: ArrayLike, y: ArrayLike) -> float:
         """The percentage of samples predicted rightly."""
@@ -57,6 +57,9 @@ class Network(nn.Module, ABC):
     def activities(self, scaled: Tensor, labels: Tensor) -> list[Tensor]:
         """Each layer's activity on scaled samples under these labels."""
         return list(_through(self.layers, self.encode(scaled, labels)))
+
+    def _in_parts(self, x: ArrayLike) -> Iterator[Tensor]:
+        return map(self, torch.split(self.as_input(x), ROWS_AT_ONCE))
 
 
 class LabelNetwork(Network):
@@ -95,7 +98,7 @@ class LabelNetwork(Network):
         shared = kernels.linear(inputs.mul_(gain[:, None]), first.weight, first.bias).T[:, None]
         columns = first.weight[:, self.label_columns, None] * self.strength
         parts = []
-        for some in columns.split(max(1, ROWS_AT_ONCE // max(1, len(x))), dim=1):
+        for some in torch.split(columns, max(1, ROWS_AT_ONCE // max(1, len(x))), dim=1):
             drive = torch.addcmul(shared, some, gain)  # neurons x labels x samples
             activity = first.activate(drive.flatten(1).T)
             total = kernels.mean_square(activity)
@@ -122,7 +125,7 @@ class GroupNetwork(Network):
 
 
 def group_goodness(activity: Tensor, classes: int) -> Tensor:
-    return kernels.mean_square(activity.unflatten(1, (classes, -1)))
+    return kernels.mean_square(torch.unflatten(activity, 1, (classes, -1)))
 
 
 def _through(layers: Sequence[Layer], activity: Tensor) -> Iterator[Tensor]:

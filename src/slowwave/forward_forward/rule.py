@@ -96,7 +96,7 @@ class Rule:
         if len(self.thresholds) == layers:
             return self.thresholds
         if len(self.thresholds) in (1, 2):
-            return np.linspace(self.thresholds[0], self.thresholds[-1], layers).tolist()
+            return list(map(float, np.linspace(self.thresholds[0], self.thresholds[-1], layers)))
         raise InputError(
             f"There are {len(self.thresholds)} thresholds for {layers} layers. Give one per "
             "layer, one for all, or the first and the last."
@@ -109,7 +109,7 @@ class Rule:
             inputs, strength = features + data.classes, features**0.5 / 2
         elif data.classes < features:
             scaler = Scaler.of_pixels(data.x)
-            inputs, strength = features, float(scaler(data.x.max()))
+            inputs, strength = features, float(scaler(data.x.amax(0)).max())
         else:
             raise InputError(f"{data.classes} classes would overwrite all {features} features.")
         shapes = pairwise((inputs, *(self.widths or PAPER_WIDTHS)))

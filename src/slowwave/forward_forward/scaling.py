@@ -22,7 +22,7 @@ class Scaler(nn.Module):
     def of_pixels(cls, x: Tensor) -> "Scaler":
         """The papers' way: one mean and one deviation for all features."""
         deviation, mean = torch.std_mean(x)
-        return cls(mean, deviation)
+        return cls(mean.repeat(x.shape[1]), deviation.repeat(x.shape[1]))
 
     @classmethod
     def of_features(cls, x: Tensor) -> "Scaler":

@@ -72,14 +72,14 @@ class Trainer:
             self.run_epoch()
         return self.network
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    @torch.enable_grad()
     def run_epoch(self) -> None:
         if self.epoch >= self.epochs:
             raise InputError(f"All {self.epochs} epochs have run.")
         # Each epoch has its own generator, so there is no random state to keep.
         rng = np.random.default_rng([self.seed, self.epoch])
         order = self.network.as_labels(rng.permutation(len(self.data.y)))
-        batches = order.split(int(self.rule.batch_size))
+        batches = torch.split(order, int(self.rule.batch_size))
         for count, rows in enumerate(batches, self.epoch * len(batches)):
             phase = self.schedule(self.epoch, count)
             rate = self.rule.rate(phase, count / (self.epochs * len(batches)))

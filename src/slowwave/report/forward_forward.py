@@ -68,6 +68,7 @@ def _by_epoch(results: Results, cells: Cells) -> Picture:
             curve = np.mean([[point["accuracy"] for point in each] for each in histories], axis=0)
             epochs = [point["epoch"] for point in histories[0]]
             axes.plot(epochs, curve, marker=".", **styles[name(cell)])
+        axes.locator_params(axis="x", integer=True)
         axes.set(title=schedule, xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 101))
     _legend(figure)
     caption = "Means over seeds." + _groups_note(cells)

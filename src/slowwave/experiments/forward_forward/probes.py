@@ -41,7 +41,7 @@ def pictures(trainer: Trainer, shape: tuple[int, ...]) -> dict[str, NDArray[np.f
 
     def images(batch: Batch) -> torch.Tensor:
         inputs = trainer.network.encode(batch.x, batch.y)
-        return inputs[:SHOWN_SAMPLES, : math.prod(shape)].unflatten(1, shape)
+        return inputs[:SHOWN_SAMPLES, : math.prod(shape)].reshape(-1, *shape)
 
     return {kind: images(each).numpy(force=True) for kind, each in probe_batches(trainer).items()}
 

@@ -36,7 +36,7 @@ REPEAT_COST = 0.75
 class ForwardForward(Protocol[ForwardForwardSettings]):
     settings = ForwardForwardSettings
     methods = tuple(RULES)
-    always_shown = ("budget", "epochs", "repeats")
+    always_shown = ("data", "awake", "budget", "epochs", "repeats")
 
     def __init__(self) -> None:
         self._speeds: dict[str, tuple[float, float]] = {}
