@@ -1,5 +1,6 @@
 """Real processes, really killed."""
 
+import glob
 import os
 import signal
 import subprocess
@@ -33,8 +34,8 @@ def wait_for(condition, seconds=180):
 
 
 def count(folder, pattern):
-    # glob, unlike a recursive walk, copes with folders that vanish meanwhile.
-    return len(list(folder.glob(pattern)))
+    # The module, unlike Path.glob, copes with folders that vanish meanwhile.
+    return len(glob.glob(pattern, root_dir=folder))  # noqa: PTH207
 
 
 @pytest.fixture

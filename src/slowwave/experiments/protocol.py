@@ -14,7 +14,7 @@ from slowwave.experiments.published import Published
 from slowwave.experiments.settings import Settings
 from slowwave.storage import Arrays, Format
 
-PROTOCOLS = ("continual", "patches", "forward-forward", "revival")
+PROTOCOLS = ("continual", "patches", "forward-forward", "revival", "fine-tuning")
 CHECKPOINT = Format("checkpoint", 1)
 
 S = TypeVar("S", bound=Settings)

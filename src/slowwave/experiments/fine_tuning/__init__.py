@@ -1,0 +1,1 @@
+"""Does sleep work in a large network that is itself being trained?"""

@@ -1,0 +1,29 @@
+"""The continual settings, with a pretrained transformer in place of `network`."""
+
+from pydantic import PositiveFloat, PositiveInt
+
+from slowwave.experiments.continual.settings import ContinualSettings
+from slowwave.experiments.settings import Settings
+
+
+class Night(Settings):
+    dream_steps: PositiveInt | None = None
+    """Batches of dreams a night, in place of `DreamReplay`'s own choice."""
+    dream_batch_size: PositiveInt | None = None
+    """Dreams in a batch, likewise."""
+    dream_learning_rate: PositiveFloat | None = None
+    """The peak learning rate on dreams, likewise."""
+    naps: PositiveInt = 150
+    """Naps a night of `tuned-spike-replay`."""
+
+
+class FineTuningSettings(ContinualSettings):
+    pretrained: str = "facebook/dinov2-small"
+    """The hub name or folder of a DINOv2 model."""
+    trained_blocks: PositiveInt = 2
+    """How many blocks, from the top, are trained with the head. The rest are frozen and cached."""
+    train_per_class: PositiveInt | None = None
+    """Use only the first so many training images of each class."""
+    test_per_class: PositiveInt | None = None
+    """Score on only the first so many of each class."""
+    night: Night = Night()
