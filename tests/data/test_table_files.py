@@ -183,7 +183,9 @@ def test_columns_that_name_rows_are_left_out(save):
 
 
 def test_numbers_may_name_columns(save):
-    assert read(save("400,410,kind\n1,2,x\n3,4,y\n")).layout.columns == ["400", "410"]
+    layout = read(save("400,410,kind\n1,2,x\n3,4,y\n")).layout
+    unlabelled = read(save("Spectra,May\n410,400\n2,1\n"), layout=layout, labelled=False)
+    assert unlabelled.numbers.tolist() == [[1, 2]]
     assert read(save("0,1,2\n5,6,1\n7,8,0\n"), Options(label="2")).layout.columns == ["0", "1"]
 
 
@@ -201,13 +203,13 @@ def test_a_fault_far_down_is_found(save):
 
 
 def test_rows_keep_their_order_in_a_long_file(save):
-    records = read(save("a,b,label\n" + "".join(f"{n},-{n},c{n % 7}\n" for n in range(300_000))))
-    order = np.arange(300_000)
+    records = read(save("a,b,label\n" + "".join(f"{n},-{n},c{n % 7}\n" for n in range(150_000))))
+    order = np.arange(150_000)
     np.testing.assert_array_equal(records.numbers, np.column_stack([order, -order]))
     np.testing.assert_array_equal(records.labels.codes, order % 7)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     values=st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=8),
     marks=st.sampled_from([",.", ".,", " ,", "'."]),

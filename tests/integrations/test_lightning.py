@@ -106,3 +106,9 @@ def test_other_batches_need_an_adapter_and_large_tasks_are_observed_in_parts(tmp
     fit(Classifier(), TASKS[0], [callback], tmp_path, **options)
     assert sum(callback.memory.counts.values()) == len(TASKS[0].y)
     assert not list(tmp_path.rglob("*.ckpt"))
+
+
+def test_a_distributed_fit_is_refused():
+    trainer = pl.Trainer(accelerator="cpu", devices=2, logger=False)
+    with pytest.raises(InputError, match="one device"):
+        SleepCallback().setup(trainer, Classifier(), "fit")

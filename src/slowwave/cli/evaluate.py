@@ -23,4 +23,4 @@ def evaluate(
         sheet=sheet,
         backbone=backbone,
     )
-    print(evaluate_file(model, data, options))
+    shared.show(evaluate_file(model, data, options))

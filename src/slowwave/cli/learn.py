@@ -47,4 +47,4 @@ def learn(
         backbone=backbone,
         image_size=image_size,
     )
-    print(learn_file(model, data, options, seed))
+    shared.show(learn_file(model, data, options, seed))

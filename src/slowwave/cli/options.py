@@ -1,5 +1,6 @@
-"""The arguments and options that `learn`, `predict` and `evaluate` share."""
+"""What `learn`, `predict` and `evaluate` share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -35,3 +36,8 @@ Backbone = Annotated[
         rich_help_panel=IMAGES,
     ),
 ]
+
+
+def show(text: str) -> None:
+    """Print text with users' labels in it, even where the output's encoding lacks their letters."""
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))

@@ -20,3 +20,4 @@ def predict(
         encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, backbone=backbone
     )
     sys.stdout.buffer.writelines(predict_file(model, data, options))
+    sys.stdout.flush()

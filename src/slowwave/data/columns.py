@@ -20,7 +20,7 @@ FEW_ROWS = 10
 
 
 def read_table(path: Path, layout: Layout | None, options: Options, labelled: bool) -> Records:
-    with closing(Table(path, options)) as table:
+    with closing(Table(path, options, layout.columns if layout else ())) as table:
         if layout is None:
             layout = _choose_layout(table, options)
         label = options.label or layout.label

@@ -1,17 +1,23 @@
-"""Which of a table's first rows is its header."""
+"""Which of a table's first rows is its header. What stands above it is a title."""
 
-from slowwave.data.spelling import is_number_like
+from collections.abc import Sequence
+
+from slowwave.data.spelling import fold, is_number_like
 from slowwave.errors import InputError
 
 SHOWN_CELLS = 12
 
 
-def find_header(source: object, rows: list[list[str]]) -> int:
-    """The first row about as full as the table. What stands above it is a title.
+def find_header(source: object, rows: list[list[str]], expected: Sequence[str] = ()) -> int:
+    """The first row with all the `expected` names, or else the first about as full as the table.
 
     >>> find_header("a.csv", [["Wines", "", ""], ["acid", "hue", "kind"], ["1", "2", "red"]])
     1
     """
+    wanted = set(map(fold, expected))
+    for index, row in enumerate(rows if wanted else ()):
+        if wanted <= set(map(fold, row)):
+            return index
     filled = [sum(map(bool, column)) for column in zip(*rows, strict=True)]
     half = max(filled) / 2
     used = [place for place, count in enumerate(filled) if count > half]

@@ -22,7 +22,7 @@ LISTED_COLUMNS = 12
 class Table:
     """The cells stay in DuckDB, so no step takes a Python loop over the rows."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, expected: Sequence[str] = ()) -> None:
         self.path = path
         self._database, self._usual_mark = load_cells(path, options)
         stores_numbers = path.suffix.lower() in PARQUET + WORKBOOKS
@@ -38,7 +38,8 @@ class Table:
         if not head:
             raise InputError(f"{path} is empty.")
         is_parquet = path.suffix.lower() in PARQUET
-        header_row = 0 if is_parquet else list(head)[find_header(path, list(head.values()))]
+        index = 0 if is_parquet else find_header(path, list(head.values()), expected)
+        header_row = list(head)[index]
         header = head[header_row]
         self.names = [name for name in header if name]
         self._places = {name: place for place, name in enumerate(header) if name}

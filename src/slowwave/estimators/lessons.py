@@ -22,7 +22,6 @@ from slowwave.estimators.network import Perceptron
 from slowwave.estimators.practice import BATCH_SIZE, practice
 from slowwave.estimators.settings import Settings
 from slowwave.estimators.zoom import Zoom
-from slowwave.products import FastProducts
 
 AUTO_EPOCHS = 20
 AUTO_STEPS = (300, 4000)
@@ -119,8 +118,7 @@ def _train(
         size = sum(functional.softshrink(weight, FREE_WEIGHT).square().sum() for weight in weights)
         return functional.cross_entropy(network(x), y) + penalty / 2 * size
 
-    with torch.enable_grad(), FastProducts():
-        replay(loss, list(network.parameters()), batches, steps, rate)
+    replay(loss, list(network.parameters()), batches, steps, rate)
 
 
 def _exam(memory: Memory, encoder: Encoder, seed: int) -> tuple[Tensor, Tensor]:
@@ -135,7 +133,6 @@ def _exam(memory: Memory, encoder: Encoder, seed: int) -> tuple[Tensor, Tensor]:
 def _recall(network: Perceptron, x: Tensor, y: Tensor, classes: int = 0) -> NDArray[np.float64]:
     if not len(y):
         return np.empty(0)
-    with FastProducts():
-        chosen = torch.cat([network(rows).argmax(1) for rows in torch.split(x, 8 * BATCH_SIZE)])
+    chosen = torch.cat([network(rows).argmax(1) for rows in torch.split(x, 8 * BATCH_SIZE)])
     right = y[chosen == y].bincount(minlength=max(classes, int(y.max()) + 1))
     return (right.double() / y.bincount(minlength=classes)).numpy()

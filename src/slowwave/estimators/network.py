@@ -10,6 +10,7 @@ from torch.nn import functional
 from slowwave.consolidation import grow_output
 from slowwave.estimators.model import Layer
 from slowwave.estimators.zoom import Zoom
+from slowwave.products import linear
 
 
 class Perceptron(nn.Module):
@@ -33,7 +34,7 @@ class Perceptron(nn.Module):
         if len(self.zoom.columns):
             x = torch.cat([x, self.zoom.views(x)], dim=1)
         for depth, layer in enumerate(self.layers):
-            x = layer(x.relu() if depth else x)
+            x = linear(x.relu() if depth else x, *layer.parameters())
         return x
 
     def as_arrays(self) -> list[Layer]:

@@ -1,6 +1,7 @@
 """Sleep as a callback for Lightning's trainer."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import torch
@@ -128,11 +129,7 @@ def _save_slept(trainer: Trainer, saver: ModelCheckpoint) -> None:
     is_current = saver.monitor is None and saver._last_global_step_saved == trainer.global_step
     if saver.save_top_k != 0 and not (saver.best_model_path and is_current):
         name = f"slept-step={trainer.global_step}"
-        version = 0
-        while saver.file_exists(
-            path := saver.format_checkpoint_name({}, name, version or None), trainer
-        ):
-            version += 1
-        saver.best_model_path = path
+        paths = (saver.format_checkpoint_name({}, name, version or None) for version in count())
+        saver.best_model_path = next(path for path in paths if not saver.file_exists(path, trainer))
     for path in filter(None, (saver.best_model_path, saver.last_model_path)):
         trainer.save_checkpoint(path, saver.save_weights_only)
