@@ -112,7 +112,7 @@ class SleepCallback(Callback):
     def _watch(self) -> None:
         self._buffer: list[Any] = []
         self._buffered_bytes = 0
-        self._watching: bool = True
+        self._watching = True
         self._saw_start: bool = False
 
     def _copy(self, tensor: Tensor) -> Tensor:
