@@ -103,14 +103,15 @@ def test_only_tiny_classes_still_vary():
     assert gather((correlated(6, 4), [0, 1] * 3))[1].of_class(0, 50).std(0).min() > 0
 
 
-def test_a_long_stream_is_folded_as_it_comes(monkeypatch):
+@pytest.mark.parametrize("room", [300_000, 299 * 632])  # The second ends on a full buffer.
+def test_a_long_stream_is_folded_as_it_comes(monkeypatch, room):
     largest = []
 
     def measure(samples, *rest, real=statistics.measure):
         largest.append(len(samples))
         return real(samples, *rest)
 
-    monkeypatch.setattr(statistics, "WAITING_BYTES", 300_000)
+    monkeypatch.setattr(statistics, "WAITING_BYTES", room)
     monkeypatch.setattr(statistics, "measure", measure)
     samples, labels = correlated(6000, 8), np.arange(6000) % 3
     mixtures, _ = gather((samples + labels[:, None], labels))

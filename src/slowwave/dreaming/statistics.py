@@ -1,6 +1,5 @@
 """The mixtures of all classes, gathered from a stream of batches in bounded memory."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import torch
@@ -24,7 +23,7 @@ HEADROOM = 0.92
 class Gatherer:
     """Adds samples to the mixtures of their classes, leaving the given mixtures as they are.
 
-    Samples wait until the queue is full; then the class with the most is folded into its mixture.
+    Samples wait in one buffer, and are folded into the mixtures whenever it is full.
     `reserved` bytes of the budget are spent elsewhere.
     """
 
@@ -36,27 +35,27 @@ class Gatherer:
         self._features = len(bounds.low)
         self._budget, self._reserved = budget, reserved
         self._classes = set(mixtures)
-        self._waiting: dict[int, list[Tensor]] = defaultdict(list)
-        self._waiting_rows: dict[int, int] = defaultdict(int)
+        # A row also costs its distances to the clusters, which matter when it is narrow.
+        capacity = 1 + WAITING_BYTES // (4 * self._features + 600)
+        self._rows = torch.empty(capacity, self._features, dtype=torch.float32)
+        self._labels = torch.empty(capacity, dtype=torch.long)
+        self._waiting = 0
         self._generator = torch.Generator().manual_seed(0)
 
     def add(self, rows: Tensor, labels: Tensor) -> None:
         """Take in flat float32 samples."""
         self.bounds = self.bounds.widened(rows)
-        classes, counts = (part.tolist() for part in torch.unique(labels, return_counts=True))
-        groups = torch.split(labels.argsort(stable=True), counts)
-        for label, members in zip(classes, groups, strict=True):
-            self._waiting[label].append(rows.index_select(0, members))
-            self._waiting_rows[label] += len(members)
-        self._classes.update(classes)
-        # A narrow row costs more than its values: a tensor of its own, and its place in a cluster.
-        while sum(self._waiting_rows.values()) * (4 * self._features + 600) > WAITING_BYTES:
-            self._fold(max(self._waiting_rows, key=self._waiting_rows.__getitem__))
+        while len(rows):
+            count = min(len(rows), len(self._rows) - self._waiting)
+            free = slice(self._waiting, self._waiting + count)
+            self._rows[free], self._labels[free] = rows[:count], labels[:count]
+            rows, labels, self._waiting = rows[count:], labels[count:], free.stop
+            if self._waiting == len(self._rows):
+                self._fold_waiting()
 
     def finish(self) -> dict[int, Mixture]:
         """The mixtures of all classes, old and new, within the budget."""
-        for label in sorted(self._waiting):
-            self._fold(label)
+        self._fold_waiting()
         allowance = self._allowance()
         for label, mixture in sorted(self._mixtures.items()):
             if mixture.nbytes > allowance:
@@ -65,9 +64,17 @@ class Gatherer:
                 self._mixtures[label] = pack(moments, smaller)
         return dict(sorted(self._mixtures.items()))
 
-    def _fold(self, label: int) -> None:
-        samples, known = torch.cat(self._waiting.pop(label)), self._mixtures.get(label)
-        count = self._waiting_rows.pop(label) + (known.samples if known else 0)
+    def _fold_waiting(self) -> None:
+        labels, self._waiting = self._labels[: self._waiting], 0
+        classes, counts = (part.tolist() for part in torch.unique(labels, return_counts=True))
+        self._classes.update(classes)
+        groups = torch.split(labels.argsort(stable=True), counts)
+        for label, members in zip(classes, groups, strict=True):
+            self._fold(label, self._rows.index_select(0, members))
+
+    def _fold(self, label: int, samples: Tensor) -> None:
+        known = self._mixtures.get(label)
+        count = len(samples) + (known.samples if known else 0)
         whole = plan(count, self._features, self._allowance())
         own = whole._replace(components=max(1, round(whole.components * len(samples) / count)))
         moments = measure(samples, own, self._generator)
