@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
+
+from slowwave.adam import adam_step
 
 WARM_UP_STEPS = 20
 
@@ -28,30 +29,7 @@ def replay(
         with torch.enable_grad():
             slopes = torch.autograd.grad(loss(*next(batches)), parameters, materialize_grads=True)
         pace = min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / steps)
-        # The optimiser classes would import the compiler, which takes longer than a small night.
-        adam(
-            weights,
-            list(map(_laid_out_like, slopes, weights)),
-            means,
-            squares,
-            [],
-            counts,
-            fused=True,
-            lr=learning_rate * pace,
-            beta1=0.9,
-            beta2=0.99,
-            eps=1e-8,
-            weight_decay=0,
-            amsgrad=False,
-            maximize=False,
-        )
+        adam_step(weights, slopes, means, squares, counts, learning_rate * pace, beta2=0.99)
         for parameter, weight in zip(parameters, weights, strict=True):
             if parameter.dtype != weight.dtype:
                 parameter.detach().copy_(weight)
-
-
-def _laid_out_like(slope: Tensor, weight: Tensor) -> Tensor:
-    """The fused step walks a weight and its gradient in memory order, so these must agree."""
-    if (slope.dtype, slope.stride()) == (weight.dtype, weight.stride()):
-        return slope
-    return torch.empty_like(weight).copy_(slope)

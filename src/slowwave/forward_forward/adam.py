@@ -2,14 +2,12 @@
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
+
+from slowwave.adam import adam_step
 
 
 class Adam(nn.Module):
-    """PyTorch's fused update at its default constants, for one layer's parameters.
-
-    `torch.optim.Adam` makes its state late, and takes seconds to import a compiler.
-    """
+    """The optimiser of one layer's parameters."""
 
     def __init__(self, layer: nn.Module) -> None:
         super().__init__()
@@ -20,23 +18,5 @@ class Adam(nn.Module):
             self.register_buffer(f"{name}_steps", torch.zeros((), device=target.device))
 
     def descend(self, loss: Tensor, rate: float) -> None:
-        # The fused update reads memory in order, whatever the strides say.
-        slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, self.targets)]
-        state = list(self.buffers())
-        with torch.no_grad():
-            adam(
-                self.targets,
-                slopes,
-                exp_avgs=state[0::3],
-                exp_avg_sqs=state[1::3],
-                max_exp_avg_sqs=[],
-                state_steps=state[2::3],
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=rate,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+        slopes, state = torch.autograd.grad(loss, self.targets), list(self.buffers())
+        adam_step(self.targets, slopes, state[0::3], state[1::3], state[2::3], rate)

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
+from slowwave.adam import adam_step
 from slowwave.data.samples import Samples
 from slowwave.experiments.continual.networks import device_of
 from slowwave.experiments.continual.settings import Training
@@ -24,11 +24,7 @@ def loss(kind: str, output: Tensor, labels: Tensor) -> Tensor:
 
 
 class Trainer:
-    """SGD or Adam, with its state as plain tensors.
-
-    It calls PyTorch's functional optimisers: the classes import the compiler on first use, which
-    takes about as long as all the training of a small experiment.
-    """
+    """SGD or Adam, with its state as plain tensors that a checkpoint can hold."""
 
     def __init__(
         self, network: nn.Module, settings: Training, generator: np.random.Generator
@@ -67,22 +63,8 @@ class Trainer:
     def step(self, gradients: list[Tensor]) -> None:
         settings = self.settings
         if settings.optimiser == "adam":
-            adam(
-                self.parameters,
-                gradients,
-                self.velocities,
-                self.squares,
-                [],
-                self.counts,
-                fused=True,
-                lr=settings.learning_rate,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                weight_decay=0.0,
-                amsgrad=False,
-                maximize=False,
-            )
+            state = (self.velocities, self.squares, self.counts)
+            adam_step(self.parameters, gradients, *state, settings.learning_rate)
         else:
             sgd(
                 self.parameters,
