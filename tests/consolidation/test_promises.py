@@ -41,7 +41,7 @@ def digits():
 
 def test_two_calls_rescue_five_tasks_of_digits(school):
     x, y, *test = digits()
-    model, memory = school.perceptron(64, 10), sw.Memory()
+    model, memory = nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 10)), sw.Memory()
     for task in range(5):
         data = x[y // 2 == task], y[y // 2 == task]
         school.train(model, *data)
