@@ -109,7 +109,11 @@ def reproduction(source):
             rows.append([*start, "", f"not run: `{presets[figure].name}`, {presets[figure].cost}"])
         else:
             rows.append(
-                [*start, "", OUT_OF_REACH.get(figure.method) or OUT_OF_REACH[figure.dataset]]
+                [
+                    *start,
+                    "",
+                    OUT_OF_REACH.get(figure.method) or OUT_OF_REACH.get(figure.dataset, "not run"),
+                ]
             )
     return markdown(["Table", "Data", "Method", "Setting", "Published", "Ours", "Verdict"], rows)
 

@@ -8,6 +8,7 @@ import pytest
 
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.plan import plan
+from slowwave.experiments.results import load_results
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -41,3 +42,17 @@ def test_experiment_files_plan(tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_settings_reference_is_current():
+    regenerated = runpy.run_path(str(ROOT / "scripts" / "write_docs.py"))["regenerated"]
+    text = (ROOT / "docs" / "settings.md").read_text()
+    assert regenerated(text) == text, "run make docs"
+
+
+@pytest.mark.parametrize("folder", sorted(p.parent for p in ROOT.glob("results/*/plans")), ids=name)
+def test_stored_results_still_open(folder):
+    cells = [cell for results in load_results(folder) for cell in results.cells]
+    runs = [run for cell in cells for run in cell.runs]
+    assert {run.name for run in runs} == {path.stem for path in folder.glob("runs/*.json")}
+    assert sum(bool(run.arrays) for run in runs) >= len(list(folder.glob("runs/*.safetensors")))

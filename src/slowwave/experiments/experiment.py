@@ -22,7 +22,7 @@ class Range(Settings):
     low: int | float | None = None
     high: int | float | None = None
     log: bool = False
-    choices: list[Any] | None = Field(None, min_length=1)
+    choices: list[Any] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _is_a_range_or_choices(self) -> Self:
@@ -43,13 +43,13 @@ class Search(Settings):
     """The method to tune, where the experiment has several."""
     space: dict[str, Range] = {}
     """A range for each setting to search, by its dotted name in quotes."""
-    trials: int = Field(48, ge=1, le=100_000)
+    trials: int = Field(default=48, ge=1, le=100_000)
     """Settings to try in all."""
     batch: PositiveInt = 8
     """Trials proposed at a time, and so run in parallel; a generation of `evolutionary`."""
     sampler: Literal["tpe", "evolutionary", "random"] = "tpe"
     """`tpe`, `evolutionary` (NSGA-II) or `random`."""
-    seeds: list[NonNegativeInt] = Field([1000], min_length=1)
+    seeds: list[NonNegativeInt] = Field(default=[1000], min_length=1)
     """A trial's score is the mean over these. They are not the experiment's, which stay fresh."""
 
 

@@ -14,7 +14,7 @@ def data_requests(cell: Cell) -> tuple[DataSettings, ...]:
     """The part of the cell's settings that decides its data, once for each set."""
     names = protocol_named(cell.protocol).data_names(cell.settings)
     shared = {key: cell.values.get(key) for key in DataSettings.model_fields if key != "device"}
-    return tuple(DataSettings(**shared | {"data": name}) for name in names)
+    return tuple(DataSettings.model_validate(shared | {"data": name}) for name in names)
 
 
 @lru_cache(maxsize=2)

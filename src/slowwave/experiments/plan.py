@@ -68,9 +68,8 @@ def plan(experiment: Experiment) -> list[Cell]:
     """Each case, at each point of the sweep, for each method. All are checked before any runs."""
     protocol = protocol_named(experiment.protocol)
     cases = experiment.cases or [{}]
-    runs = math.prod(
-        map(len, (cases, experiment.methods, experiment.seed_list, *experiment.sweep.values()))
-    )
+    points = math.prod(len(values) for values in experiment.sweep.values())
+    runs = points * len(cases) * len(experiment.methods) * len(experiment.seed_list)
     if runs > MAX_RUNS:
         raise InputError(f"This sweep has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
     for method in experiment.per_method.keys() - {*experiment.methods, *protocol.methods}:

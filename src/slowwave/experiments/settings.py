@@ -29,7 +29,7 @@ class DataSettings(Settings):
     """The column of a table that holds the classes."""
     backbone: str | None = None
     """A pretrained model whose features stand in for the images of a public data set."""
-    image_size: int = Field(98, ge=16, le=1024)
+    image_size: int = Field(default=98, ge=16, le=1024)
     """The side, in pixels, at which the backbone sees an image."""
     score_on: Literal["test", "validation"] = "test"
     """`validation` trains on five sixths of the training data and scores on the rest."""

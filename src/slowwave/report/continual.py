@@ -87,7 +87,7 @@ def weights(name: str, cell: CellResults) -> Picture:
     layers, fields = run.details["weights"], run.arrays
     figure, grid = panels(len(layers) + bool(fields), columns=4, size=(2.7, 2.3))
     for number, (axes, layer) in enumerate(zip(grid, layers, strict=False), start=1):
-        edges = np.linspace(*layer["span"], len(layer["before"]) + 1)
+        edges = np.linspace(layer["span"][0], layer["span"][1], len(layer["before"]) + 1)
         axes.stairs(layer["before"], edges, fill=True, color="#c5ccd4", label="before the night")
         axes.stairs(layer["after"], edges, color=COLOURS[0], linewidth=1.4, label="after")
         axes.set(title=f"layer {number}: {layer['changed']:.0%} moved", xlabel="weight")

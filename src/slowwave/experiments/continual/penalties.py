@@ -61,7 +61,7 @@ class ElasticWeights(Anchored):
         rows = np.random.default_rng(task.seed).permutation(len(task.samples.y))[:FISHER_SAMPLES]
         x, y = (torch.from_numpy(part[rows]).to(device_of(self.network)) for part in task.samples)
         fisher = [torch.zeros_like(p) for p in self.parameters]
-        for sample, label in zip(x.split(1), y.split(1), strict=True):
+        for sample, label in zip(x[:, None], y[:, None], strict=True):
             error = loss(self.settings.training.loss, self.network(sample), label)
             gradients = torch.autograd.grad(error, self.parameters)
             for total, gradient in zip(fisher, gradients, strict=True):

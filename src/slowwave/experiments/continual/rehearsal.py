@@ -36,7 +36,8 @@ class Rehearsal(Method):
         for name, stored in sorted(self.kept.items()):
             x = stored[np.resize(rng.permutation(len(stored)), draws)].astype(np.float32)
             label = int(name.partition("/")[2])
-            parts.append(Samples(x / 255 if stored.dtype == np.uint8 else x, np.full(draws, label)))
+            x /= 255 if stored.dtype == np.uint8 else 1
+            parts.append(Samples(x, np.full(draws, label)))
         return concatenate(parts) if parts else None
 
 

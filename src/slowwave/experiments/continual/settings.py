@@ -12,9 +12,9 @@ Width = Annotated[int, Field(ge=1, le=16_384)]
 class Network(Settings):
     kind: Literal["paper", "plain", "convolutional"] = "paper"
     """`paper` has no biases; `plain` has; `convolutional` puts two convolutions before `plain`."""
-    hidden: list[Width] = Field([1200, 1200], max_length=32)
+    hidden: list[Width] = Field(default=[1200, 1200], max_length=32)
     """The widths of the hidden layers."""
-    dropout: float = Field(0.25, ge=0, lt=1)
+    dropout: float = Field(default=0.25, ge=0, lt=1)
     """The share of hidden units masked in training, with no rescaling."""
     initial_weight: PositiveFloat = 0.01
     """A `paper` network starts uniform within this of 0; the others start as in PyTorch."""
@@ -31,12 +31,12 @@ class Training(Settings):
     """SGD keeps its velocity across tasks; Adam starts anew with each."""
     learning_rate: PositiveFloat = 0.1
     """The optimiser's step size."""
-    momentum: float = Field(0.5, ge=0, lt=1)
+    momentum: float = Field(default=0.5, ge=0, lt=1)
     """For SGD."""
 
 
 class SpikeReplay(Settings):
-    input_rate: float = Field(239.515363, gt=0, le=500)
+    input_rate: float = Field(default=239.515363, gt=0, le=500)
     """Spikes a second of an input whose mean is 1."""
     window: PositiveInt | None = 11
     """The side of the square that is live at each step; ignored where inputs are not images."""
@@ -46,7 +46,7 @@ class SpikeReplay(Settings):
     """The factor on every layer's scale."""
     thresholds: list[PositiveFloat] = [14.548273, 44.560317, 38.046326]
     """One for each fully connected layer."""
-    decay: float = Field(0.999, ge=0, le=1)
+    decay: float = Field(default=0.999, ge=0, le=1)
     """The share of a potential that is left after a step."""
     inc: NonNegativeFloat = 0.032064
     """The step up of a connection whose input fired with the neuron."""
@@ -64,9 +64,9 @@ class SpikeReplay(Settings):
 
 
 class Rehearsal(Settings):
-    share: float = Field(0.0075, gt=0, le=1)
+    share: float = Field(default=0.0075, gt=0, le=1)
     """The share of each task's samples that `rehearsal` stores."""
-    weight: float = Field(1.0, gt=0, le=10)
+    weight: float = Field(default=1.0, gt=0, le=10)
     """How often a stored class is drawn, against 1 for a class of the current task."""
 
 
@@ -83,7 +83,9 @@ class Penalty(Settings):
 
 
 class ContinualSettings(DataSettings):
-    tasks: list[Annotated[list[str | int], Field(min_length=1)]] | None = Field(None, min_length=1)
+    tasks: list[Annotated[list[str | int], Field(min_length=1)]] | None = Field(
+        default=None, min_length=1
+    )
     """The classes of each task, by label. Without it, classes come in order, two to a task."""
     shuffle_classes: bool = False
     """Let the seed decide which class takes which place in the tasks."""

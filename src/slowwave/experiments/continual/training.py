@@ -53,7 +53,7 @@ class Trainer:
         device = device_of(self.network)
         self.network.train()
         order = torch.from_numpy(self.generator.permutation(len(y)))
-        for rows in order.split(self.settings.batch_size):
+        for rows in torch.split(order, self.settings.batch_size):
             output = self.network(x.index_select(0, rows).to(device))
             error = loss(self.settings.loss, output, y[rows].to(device))
             yield list(torch.autograd.grad(error, self.parameters))

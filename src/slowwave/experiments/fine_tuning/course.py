@@ -29,7 +29,7 @@ class Top(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         with FastProducts():
-            tokens = self.blocks(rows.unflatten(1, (-1, self.width)))
+            tokens = self.blocks(rows.reshape(len(rows), -1, self.width))
         scores: Tensor = self.head(self.norm(tokens[:, 0]))
         return scores
 

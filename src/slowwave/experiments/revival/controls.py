@@ -30,14 +30,14 @@ class CentreLogits(Method):
         return best
 
     def balanced(self, outputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.subtract(outputs, self.kept["mean"])
+        return np.asarray(outputs - self.kept["mean"])
 
 
 class RescaleLogits(CentreLogits):
     """Also divides each output by its standard deviation."""
 
     def balanced(self, outputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.divide(super().balanced(outputs), self.kept["deviation"].clip(min=1e-12))
+        return np.asarray(super().balanced(outputs) / self.kept["deviation"].clip(min=1e-12))
 
 
 class SilenceLoudest(PaperSpikeReplay):
