@@ -77,7 +77,7 @@ def test_more_classes_than_features():
     rng = np.random.default_rng(0)
     y = np.arange(900) % 300
     x = rng.normal(size=(300, 12))[y] + rng.normal(0, 0.05, (900, 12))
-    model = ForwardForwardClassifier(epochs=40, random_state=0).fit(x[:600], y[:600])
+    model = ForwardForwardClassifier(random_state=0).fit(x[:600], y[:600])
     assert model.score(x[600:], y[600:]) > 0.9
 
 

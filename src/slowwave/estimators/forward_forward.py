@@ -106,7 +106,7 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rule, schedule, negatives = self._rule(), self._schedule(), ff.as_negatives(self.negatives)
         # If this fit fails, the old network must not be left beside the new scaling.
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         x, labels = validate_data(self, X, y, dtype=FLOATS)
         check_classification_targets(labels)
         classes, numbers = np.unique(labels, return_inverse=True)
