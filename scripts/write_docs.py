@@ -6,6 +6,7 @@ function of this file.
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -19,6 +20,7 @@ from slowwave.experiments.results import as_text, load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.experiments.settings import DataSettings
 from slowwave.report import page, tables
+from slowwave.report.continual import through_the_tasks
 from slowwave.report.pictures import STYLE
 from slowwave.storage import write_atomically
 
@@ -60,9 +62,15 @@ def stored(name):
     return results
 
 
-def accuracy(name):
-    table = tables.accuracy_table(stored(name))
-    return markdown(table.header, table.rows)
+def tuned(name, method):
+    """A search's winner beside the preset's own constants, on the seeds that both ran."""
+    (winner,) = stored(f"{name}-tuned").cells
+    (paper,) = (cell for cell in stored(name).cells if cell.method == method)
+    paper = replace(paper, runs=[run for run in paper.runs if run.seed in winner.seeds])
+    gap = tables.paired_difference(winner, paper)
+    row = [tables.spread(cell.mean, cell.std) for cell in (paper, winner)]
+    row.append("{:+.1f} ({:+.1f} to {:+.1f})".format(gap.mean, *gap.interval))
+    return markdown(["The paper's constants", "Tuned", "Paired difference (95% interval)"], [row])
 
 
 def comparison(name, baseline):
@@ -84,6 +92,14 @@ def picture(name, *title):
     return f"![{found.title}: {name}]({path.as_posix()})\n"
 
 
+def forgetting(name, *methods):
+    """The README's picture: accuracy through the tasks, for these methods."""
+    cells = [(cell.method, cell) for cell in stored(name).cells if cell.method in methods]
+    with matplotlib.rc_context(STYLE):
+        write_atomically(ROOT / "docs/images/forgetting.png", through_the_tasks(cells).png())
+    return "![Accuracy through five tasks, without sleep and with it](docs/images/forgetting.png)\n"
+
+
 def reproduction(source):
     """Every figure of one source, beside the stored cell that corresponds to it."""
     if source == "explainer":  # Its 1,400 runs take seconds, and are not kept in the repository.
@@ -95,6 +111,8 @@ def reproduction(source):
         for results in load_results(folder)
         for cell in results.cells
         if cell.published and cell.runs and results.name in preset_names()
+        # A paired run has negatives while awake, so it is not the published experiment.
+        if not cell.settings.get("rule.paired")
     ]
     presets = {cell.published: e for e in map(load_experiment, preset_names()) for cell in plan(e)}
     rows = []
@@ -148,7 +166,7 @@ def regenerated(text):
 
 
 if __name__ == "__main__":
-    for path in sorted(ROOT.glob("docs/*.md")):
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
         text = path.read_text(encoding="utf-8")
         if PART.search(text):
             write_atomically(path, regenerated(text))
