@@ -95,7 +95,7 @@ def test_teaching_is_gradient_descent_on_cross_entropy():
 
 def test_the_preset_runs_and_is_drawn_beside_the_published_figures(tmp_path):
     experiment = load_experiment("patches").with_changes({"seeds": 2, "sweep.overlap": [12, 13]})
-    assert run_experiment(experiment, tmp_path) == {}
+    assert run_experiment(experiment, tmp_path).errors == {}
     (results,) = load_results(tmp_path)
     table = {
         (cell.method, cell.settings["overlap"]): (
