@@ -62,6 +62,11 @@ def stored(name):
     return results
 
 
+def accuracy(name):
+    table = tables.accuracy_table(stored(name))
+    return markdown(table.header, table.rows)
+
+
 def tuned(name, method):
     """A search's winner beside the preset's own constants, on the seeds that both ran."""
     (winner,) = stored(f"{name}-tuned").cells
@@ -87,7 +92,7 @@ def comparison(name, baseline):
 def picture(name, *title):
     with matplotlib.rc_context(STYLE):
         found = next(p for p in page.pictures(stored(name)) if p.title == " ".join(title))
-        path = Path("images") / f"{name}-{title[-1].lower()}.png"
+        path = Path("images") / f"{'-'.join([name, *title]).lower()}.png"
         write_atomically(ROOT / "docs" / path, found.png())
     return f"![{found.title}: {name}]({path.as_posix()})\n"
 
@@ -97,7 +102,7 @@ def forgetting(name, *methods):
     cells = [(cell.method, cell) for cell in stored(name).cells if cell.method in methods]
     with matplotlib.rc_context(STYLE):
         write_atomically(ROOT / "docs/images/forgetting.png", through_the_tasks(cells).png())
-    return "![Accuracy through five tasks, without sleep and with it](docs/images/forgetting.png)\n"
+    return "![Five tasks of MNIST, without sleep and with it](docs/images/forgetting.png)\n"
 
 
 def reproduction(source):

@@ -10,4 +10,4 @@ def list_presets() -> None:
     presets = map(load_experiment, preset_names())
     rows = [[each.name, each.description, each.reproduces, each.cost] for each in presets]
     header = ["preset", "what it runs", "reproduces", "cost"]
-    print_table(Table("Presets", header, rows, len(header), ["Costs are for 2 cores."]))
+    print_table(Table("Presets", header, rows, len(header), ["Costs are estimates for 2 cores."]))

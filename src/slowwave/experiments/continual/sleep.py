@@ -41,7 +41,7 @@ class Sleep(Method):
 
 
 class TunedSpikeReplay(Sleep):
-    """Spike replay alone, its constants searched on dreams before each night."""
+    """Spike replay alone, in naps whose changes dreams accept or refuse."""
 
     def stages(self) -> list[Any] | None:
         return [SpikeReplay()]
