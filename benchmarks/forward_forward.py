@@ -17,7 +17,7 @@ from torch.nn.functional import one_hot, softplus
 from slowwave import ForwardForwardClassifier
 from slowwave import forward_forward as ff
 from slowwave.data.sets import load
-from slowwave.forward_forward.kernels import product
+from slowwave.products import product
 
 BATCH, SIZES, CLASSES = 512, (784, 500, 500, 500), 10
 TARGET, AWAKE, LIMIT_SECONDS = 72, 16, 600

@@ -5,6 +5,11 @@ from torch import nn
 from slowwave.products import FastProducts, product
 
 
+@pytest.fixture(autouse=True)
+def onednn_even_where_it_is_slower(monkeypatch):
+    monkeypatch.setattr("slowwave.products.USE_ONEDNN", torch.backends.mkldnn.is_available())
+
+
 @pytest.mark.parametrize("shape", [(3, 300), (200, 300), (5, 40, 300)])
 @pytest.mark.parametrize("bias", [True, False])
 def test_a_model_gives_the_same_outputs_and_gradients(shape, bias):

@@ -1,10 +1,9 @@
 """Matrix products at the processor's full speed.
 
-PyTorch sends float32 products to MKL, which runs at half speed on AMD processors. The oneDNN
-that it also ships does not, and has the same precision.
+PyTorch sends float32 products to MKL, which leaves an AMD processor's AVX-512 unused. The oneDNN
+that it also ships is twice as fast there, at the same precision. Without AVX-512, MKL is ahead.
 """
 
-import platform
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,14 +14,14 @@ from torch.overrides import TorchFunctionMode
 
 # Below this many multiplications, calling oneDNN costs more than it saves.
 ONEDNN_FROM = 1 << 19
-HAS_ONEDNN = platform.machine().lower() in ("x86_64", "amd64") and bool(
+USE_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(
     torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
 )
 
 
 def _suits_onednn(a: Tensor, b: Tensor) -> bool:
     return (
-        HAS_ONEDNN
+        USE_ONEDNN
         and b.ndim == 2
         and a.numel() * len(b) >= ONEDNN_FROM
         and a.shape[-1] == b.shape[1]

@@ -6,34 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# Below this many multiplications, calling oneDNN costs more than it saves.
-ONEDNN_FROM = 1 << 21
-HAS_ONEDNN = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+from slowwave.products import product
 
 # glibc gives freed blocks back to the system unless it has seen a larger one freed. Without
 # this, faulting the same pages in again can take a third of each update.
 torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
 
 
-def _is_cpu_float(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32
-
-
-def product(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b.T`, with no gradient. It copies nothing if `a` is contiguous.
-
-    PyTorch sends float32 products to MKL, which runs at half speed on AMD processors. The
-    oneDNN that it also ships does not, and has the same precision.
-    """
-    if HAS_ONEDNN and _is_cpu_float(a) and len(a) * b.numel() >= ONEDNN_FROM:
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
-        return result
-    return a @ b.T
-
-
 def _tanh(values: Tensor) -> Tensor:
     """NumPy's is up to ten times faster on a CPU."""
-    if _is_cpu_float(values):
+    if values.is_cpu and values.dtype == torch.float32:
         return torch.from_numpy(np.tanh(values.numpy(force=True)))
     return values.tanh()
 
