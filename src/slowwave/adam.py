@@ -5,9 +5,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.adam import adam
+
+Rate = float | NDArray[np.float64]
+"""One for all weights, or one for each."""
 
 
 @torch.no_grad()
@@ -17,10 +22,16 @@ def adam_step(
     means: list[Tensor],
     squares: list[Tensor],
     steps: list[Tensor],
-    rate: float,
+    rate: Rate,
     beta2: float = 0.999,
 ) -> None:
     """Change the weights and their state in place. `steps` has a float32 scalar for each."""
+    if isinstance(rate, np.ndarray):
+        for weight, slope, mean, square, step, own in zip(
+            weights, slopes, means, squares, steps, rate.tolist(), strict=True
+        ):
+            adam_step([weight], [slope], [mean], [square], [step], own, beta2)
+        return
     adam(
         weights,
         list(map(_laid_out_like, slopes, weights)),

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import torch
 
 from slowwave.dreaming.replay import WARM_UP_STEPS, replay
@@ -26,3 +27,11 @@ def test_steps_too_small_for_bfloat16_add_up():
     weight = torch.ones(1, dtype=torch.bfloat16, requires_grad=True)
     replay(lambda *_: weight.sum(), [weight], itertools.repeat((None, None)), 400, 1e-3)
     assert 0.78 < weight.item() < 0.84
+
+
+def test_each_weight_may_have_its_own_rate():
+    slow, fast = (torch.zeros(1, requires_grad=True) for _ in range(2))
+    batches = itertools.repeat((None, None))
+    replay(lambda *_: (slow + fast).sum(), [slow, fast], batches, 30, np.array([0.01, 0.2]))
+    torch.testing.assert_close(fast, 20 * slow)
+    assert slow < 0

@@ -13,6 +13,7 @@ from slowwave.consolidation.entry import Entry
 from slowwave.dreaming.budget import Plan
 from slowwave.dreaming.dreamer import Bounds, Dreamer
 from slowwave.dreaming.mixture import Mixture
+from slowwave.dreaming.tokens import TokenDreamer
 from slowwave.storage import Arrays
 
 
@@ -33,7 +34,10 @@ class Contents:
     activities: dict[str, Activity]
 
     def dreamer(self, seed: int) -> Dreamer:
-        return Dreamer(self.mixtures, self.bounds, torch.Generator().manual_seed(int(seed)))
+        generator = torch.Generator().manual_seed(int(seed))
+        if self.entry.tokens:
+            return TokenDreamer(self.mixtures, self.bounds, generator, self.entry.shape[0])
+        return Dreamer(self.mixtures, self.bounds, generator)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Each part of the mixtures is one flat array, class after class."""
@@ -65,7 +69,7 @@ class Contents:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("it holds NaN or infinity")
         entry, labels = Entry(**fields["entry"]), tensors["labels"].tolist()
-        features = math.prod(entry.shape)
+        features = entry.remembered
         shapes = [_shapes(features, Plan(R, K, r)) for K, r, R in tensors["sizes"].tolist()]
         parts = [
             map(torch.reshape, torch.split(tensors[name], [math.prod(shape) for shape in own]), own)

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
+import numpy as np
 from torch import nn
 
+from slowwave.adam import Rate
+from slowwave.consolidation.network import Network
 from slowwave.consolidation.objective import Objective
-from slowwave.consolidation.stage import Bedtime, Treatment, check_count, out_of_reach
+from slowwave.consolidation.stage import Bedtime, Treatment, check_count, layer_of, out_of_reach
 from slowwave.dreaming.replay import replay
 from slowwave.errors import InputError
 
@@ -17,6 +20,7 @@ STEPS = (300, 1000)
 SMOOTHING = 0.1
 RATE_PER_USUAL_WEIGHT = 0.075
 RATE_PER_ACTUAL_WEIGHT = 0.03
+BLOCK_PACE = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,10 @@ class DreamReplay:
         steps: Batches to train on. By default there are four dreams for each sample observed,
             in 300 to 1,000 steps.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
-            size of their weights: about 0.003 for a 784-400-400-10 network.
-        batch_size: Dreams in a batch. By default 256, or fewer if they are very large.
+            size of their weights: about 0.003 for a 784-400-400-10 network. On dreams of
+            tokens it is the head's, and the blocks learn at a twentieth of it.
+        batch_size: Dreams in a batch. By default 256, or 32 if they are tokens, and fewer if
+            they are very large.
     """
 
     name: ClassVar[str] = "dream replay"
@@ -47,19 +53,28 @@ class DreamReplay:
         network = bedtime.network
         size = self.batch_size or network.batch_size(BATCH_SIZE)
         steps = self.steps or _default_steps(bedtime)
-        batches = bedtime.dreamer.batches(size)
+        batches = bedtime.batches(size)
         loss = partial(Objective(network, next(batches)[0]), smoothing=SMOOTHING)
         parameters = list(network.parameters.values())
         rate = self.learning_rate or _default_rate(parameters)
-        replay(loss, parameters, batches, steps, rate)
+        replay(loss, parameters, batches, steps, rate * _paces(network))
         settings = {"steps": steps, "batch_size": size, "learning_rate": rate}
         return Treatment(settings, out_of_reach(network))
+
+
+def _paces(network: Network) -> Rate:
+    """At the rate that a head needs, a transformer's blocks would lose their pretraining."""
+    if not network.entry.tokens:
+        return 1.0
+    head = network.trace.linears[-1:]
+    return np.array([1 if layer_of(name) in head else BLOCK_PACE for name in network.parameters])
 
 
 def _default_steps(bedtime: Bedtime) -> int:
     samples = sum(mixture.samples for mixture in bedtime.contents.mixtures.values())
     fewest, most = STEPS
-    return max(fewest, min(most, DREAMS_PER_SAMPLE * samples // BATCH_SIZE))
+    size = bedtime.network.batch_size(BATCH_SIZE) if bedtime.contents.entry.tokens else BATCH_SIZE
+    return max(fewest, min(most, DREAMS_PER_SAMPLE * samples // size))
 
 
 def _default_rate(parameters: list[nn.Parameter]) -> float:

@@ -1,6 +1,7 @@
 """The place where a model is observed, and where dreams go in later: its input or a layer's."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from slowwave.consolidation.batches import Inputs
 from slowwave.consolidation.calling import call, layer_named, takes_tokens
 from slowwave.consolidation.tracing import Trace
+from slowwave.dreaming.tokens import PARTS
 from slowwave.errors import InputError
 
 AT_HINT = "Name a layer that takes one vector for each sample, as in Memory(at='classifier')."
@@ -26,6 +28,7 @@ class Entry:
         arguments: The shape and dtype of one sample in each of the model's arguments.
         below: The parameters and buffers that the input of `at` depends on.
         digest: Their SHA-256, which tells when the statistics have gone stale.
+        tokens: Whether a sample is a set of tokens, of which a summary is remembered.
     """
 
     at: str | None
@@ -33,6 +36,12 @@ class Entry:
     arguments: dict[str, tuple[list[int], str]]
     below: list[str]
     digest: str
+    tokens: bool = False
+
+    @property
+    def remembered(self) -> int:
+        """How many numbers of each sample the statistics describe."""
+        return PARTS * self.shape[-1] if self.tokens else math.prod(self.shape)
 
     @classmethod
     def of(cls, model: nn.Module, inputs: Inputs, at: str | None) -> "Entry":

@@ -30,8 +30,10 @@ class Exam:
 
     def recall(self, network: Network) -> NDArray[np.float64]:
         """The share of each class's dreams that the network gets right."""
-        right = network.predict(self.dreams) == self.labels
-        return right.view(len(self.classes), -1).double().mean(1).numpy()
+        return self.marked(network.predict(self.dreams))
+
+    def marked(self, answers: Tensor) -> NDArray[np.float64]:
+        return (answers == self.labels).view(len(self.classes), -1).double().mean(1).numpy()
 
 
 class RealExam:

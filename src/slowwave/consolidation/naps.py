@@ -47,7 +47,7 @@ class Naps:
     def __init__(self, bedtime: Bedtime, chains: Sequence[Activity]) -> None:
         self._bedtime, self._chains = bedtime, chains
         self._random = np.random.default_rng(bedtime.seed)
-        self._batches = bedtime.dreamer.batches(bedtime.network.batch_size(DREAMS))
+        self._batches = bedtime.batches(bedtime.network.batch_size(DREAMS))
         dreams, _ = next(self._batches)
         objective = Objective(bedtime.network, dreams)
         spread = float(objective.logits(dreams).std(1).mean().clamp(min=1e-6))

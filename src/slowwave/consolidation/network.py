@@ -17,6 +17,7 @@ from slowwave.consolidation.tracing import Trace
 from slowwave.errors import InputError
 
 BATCH_VALUES = 1 << 22
+TOKENS_COST = 8
 LARGEST_VALUE = 1e30
 
 
@@ -56,7 +57,8 @@ class Network:
             self._one_blank_serves = False
 
     def __call__(self, dreams: Tensor) -> Tensor:
-        dreams = dreams.reshape(-1, *self.entry.shape)
+        shape = self.entry.shape
+        dreams = dreams.reshape(len(dreams), *([-1, shape[1]] if self.entry.tokens else shape))
         if self.entry.at is None:
             return call(self.model, dict.fromkeys(self.entry.arguments, dreams))
         layer = layer_named(self.model, self.entry.at)
@@ -75,6 +77,17 @@ class Network:
         layer = layer_named(self.model, self.entry.at) if self.entry.at else None
         return Trace(self.model, self.entry.blank_inputs(2), layer)
 
+    @cached_property
+    def takes_fewer_tokens(self) -> bool:
+        """A model with an attention mask of fixed size does not."""
+        if not self.entry.tokens:
+            return False
+        try:
+            self(torch.ones(2, self.entry.shape[0] - 1, self.entry.shape[1]))
+        except (RuntimeError, ValueError, IndexError):
+            return False
+        return True
+
     def weights(self, layers: list[str]) -> list[nn.Parameter]:
         return [self.model.get_submodule(name).get_parameter("weight") for name in layers]
 
@@ -82,8 +95,9 @@ class Network:
         return any(weight is parameter for parameter in self.parameters.values())
 
     def batch_size(self, wanted: int) -> int:
-        """`wanted`, or fewer if dreams are as large as photographs."""
-        return max(16, min(wanted, BATCH_VALUES // self.features))
+        """`wanted`, or fewer if dreams are as large as photographs, or have many tokens."""
+        share = wanted // TOKENS_COST if self.entry.tokens else wanted
+        return max(16, min(share, BATCH_VALUES // self.features))
 
     def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Real samples as they reach the entry, in flat float32 rows, and their scores."""

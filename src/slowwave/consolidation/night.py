@@ -80,18 +80,19 @@ def _night(
 ) -> SleepReport:
     network, contents = bedtime.network, bedtime.contents
 
-    def examine() -> _Marks:
+    def examine(answers: torch.Tensor) -> _Marks:
         unknown = np.full(len(exam.classes), np.nan)
-        return _Marks(exam.recall(network), real.recall(network) if real else unknown)
+        return _Marks(exam.marked(answers), real.recall(network) if real else unknown)
 
-    before = now = examine()
+    answers = network.predict(exam.dreams)
+    before = now = examine(answers)
     reports = []
     if (gain := least_gain(contents, before.dreamt, exam.per_class)) is not None:
-        check_observed(contents, network.predict(exam.dreams), exam.labels)
+        check_observed(contents, answers, exam.labels)
         for stage in stages:
             start, snapshot = time.perf_counter(), Snapshot(network.parameters.values())
             treatment = stage.run(bedtime)
-            marks = examine()
+            marks = examine(network.predict(exam.dreams))
             kept = (
                 float(marks.dreamt.mean() - before.dreamt.mean()) >= gain
                 and marks.accuracy - now.accuracy >= LEAST_GAIN

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain
 
 import torch
@@ -18,10 +18,14 @@ from slowwave.consolidation.exam import Exam
 from slowwave.consolidation.network import Network
 from slowwave.dreaming.dreamer import Bounds
 from slowwave.dreaming.statistics import Gatherer
+from slowwave.dreaming.tokens import PARTS, summarised
 from slowwave.errors import InputError
 
 HEADER_BYTES = 1500
 """Room for a file's list of arrays, so that the saved file keeps within the budget too."""
+
+WIDEST_WHOLE_TOKENS = 4096
+"""Up to so many numbers a sample, a memory can afford to keep each token in its place."""
 
 
 def observe(
@@ -37,17 +41,23 @@ def observe(
     network = Network(model, entry)
     if at:
         _check_no_bypass(network, few)
+        if not old and _takes_a_set_of_tokens(network, few):
+            entry = replace(entry, tokens=True)
+            network = Network(model, entry)
 
     activities = continued(model, network.trace.chains, old.activities if old else {})
-    unbounded = torch.full([network.features], torch.inf, dtype=torch.float32)
+    unbounded = torch.full([entry.remembered], torch.inf, dtype=torch.float32)
     bounds = old.bounds if old else Bounds(unbounded, -unbounded)
     gatherer = Gatherer(old.mixtures if old else {}, bounds, budget, _reserved(entry, activities))
     seen: Counter[int] = Counter()
     right: Counter[int] = Counter()
+    generator = torch.Generator().manual_seed(0)
     with recording(model, activities):
         for inputs, labels in chain([first], batches):
             check_labels(labels, network.outputs)
             samples, scores = network.read(inputs)
+            if entry.tokens:
+                samples = summarised(samples.view(-1, *entry.shape), generator)
             gatherer.add(samples, labels)
             seen.update(labels.tolist())
             right.update(labels[scores.argmax(1).cpu() == labels].tolist())
@@ -64,17 +74,37 @@ def observe(
 
 def _check_no_bypass(network: Network, inputs: Inputs) -> None:
     samples, scores = network.read(inputs)
-    tolerance = max(1e-3, 4 * torch.finfo(scores.dtype).eps) * scores.abs().max()
-    if (network(samples) - scores).abs().max() > tolerance:
+    if _differ(network(samples), scores):
         raise InputError(
             f"The model's scores depend on more than the input of layer {network.entry.at!r}: a "
             f"skip connection, a mask or another branch goes around it. {AT_HINT}"
         )
 
 
+def _takes_a_set_of_tokens(network: Network, inputs: Inputs) -> bool:
+    """Whether the scores depend on what is in each row of a sample, and not on the rows' order."""
+    shape = network.entry.shape
+    if len(shape) != 2 or shape[0] <= PARTS or network.features <= WIDEST_WHOLE_TOKENS:
+        return False
+    generator = torch.Generator().manual_seed(0)
+    samples = network.read(inputs)[0].view(-1, *shape)
+    # With noise, even a sample whose rows are all alike has an order.
+    samples = samples + samples.std() / 2 * torch.randn(samples.shape, generator=generator)
+    order = [0, *(1 + torch.randperm(shape[0] - 1, generator=generator)).tolist()]
+    scores = network(samples)
+    return _differ(network(samples.flip(2)), scores) and not _differ(
+        network(samples[:, order]), scores
+    )
+
+
+def _differ(found: Tensor, scores: Tensor) -> bool:
+    tolerance = max(1e-3, 4 * torch.finfo(scores.dtype).eps) * scores.abs().max()
+    return bool((found - scores).abs().max() > tolerance)
+
+
 def _reserved(entry: Entry, activities: dict[str, Activity]) -> int:
     """The bytes that a memory needs apart from its classes."""
-    bounds = 8 * int(torch.Size(entry.shape).numel())
+    bounds = 8 * entry.remembered
     text = json.dumps([asdict(entry), [one.layers for one in activities.values()]])
     chains = sum(one.summary.nbytes + 150 + 25 * len(one.layers) for one in activities.values())
     return HEADER_BYTES + bounds + len(json.dumps(text)) + chains

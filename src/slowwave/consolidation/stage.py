@@ -1,6 +1,6 @@
 """What a stage of the night is given, and what it hands back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -11,6 +11,7 @@ from torch import Tensor
 from slowwave.consolidation.contents import Contents
 from slowwave.consolidation.network import Network
 from slowwave.dreaming.dreamer import Dreamer
+from slowwave.dreaming.tokens import thinned
 from slowwave.errors import InputError
 
 
@@ -22,6 +23,13 @@ class Bedtime:
     contents: Contents
     dreamer: Dreamer
     seed: int
+
+    def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Endless dreams to train on, with their labels."""
+        for dreams, labels in self.dreamer.batches(size):
+            if self.network.takes_fewer_tokens:
+                dreams = thinned(dreams.view(size, *self.contents.entry.shape))
+            yield dreams, labels
 
 
 class Treatment(NamedTuple):

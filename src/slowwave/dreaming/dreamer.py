@@ -92,7 +92,7 @@ class Dreamer:
 
     def _borrowed_deviations(self, count: int) -> Tensor:
         if not self._lenders:
-            noise = normal(self._generator, count, self.features)
+            noise = normal(self._generator, count, len(self._bounds.low))
             return noise * mean_spread({}, self._bounds)
         order = torch.randperm(len(self._lenders), generator=self._generator)[:8].tolist()
         lenders = [self._mixtures[self._lenders[index]] for index in order]

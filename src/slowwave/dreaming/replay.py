@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from slowwave.adam import adam_step
+from slowwave.adam import Rate, adam_step
 
 WARM_UP_STEPS = 20
 
@@ -15,7 +15,7 @@ def replay(
     parameters: Sequence[Tensor],
     batches: Iterator[tuple[Tensor, Tensor]],
     steps: int,
-    learning_rate: float,
+    learning_rate: Rate,
 ) -> None:
     """Take Adam steps on `loss(dreams, labels)`, at a rate that warms up and then falls to zero.
 

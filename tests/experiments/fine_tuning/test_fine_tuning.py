@@ -47,7 +47,7 @@ def test_old_classes_come_back_while_blocks_are_trained(pretrained):
         "image_size": 28,
         "training.epochs": 10,
         "training.learning_rate": 0.01,
-        "night.dream_learning_rate": 0.01,
+        "head_learning_rate": 0.01,
         "memory.bytes": 100_000,
     }
     cells = plan(load_experiment("fine-tune-cifar-10").with_changes(changes))

@@ -15,10 +15,12 @@ FIELDS = "fields"
 class Sleep(Method):
     """`Memory.observe` after each task, then the default night."""
 
+    at: str | None = None
+
     @property
     def memory(self) -> Memory:
         if not self.kept:
-            return Memory(budget=self.settings.memory.bytes)
+            return Memory(self.at, self.settings.memory.bytes)
         arrays = {name: array for name, array in self.kept.items() if name != FIELDS}
         return Memory.from_state(arrays, json.loads(self.kept[FIELDS].tobytes()))
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.sgd import sgd
 
-from slowwave.adam import adam_step
+from slowwave.adam import Rate, adam_step
 from slowwave.data.samples import Samples
 from slowwave.experiments.continual.networks import device_of
 from slowwave.experiments.continual.settings import Training
@@ -33,6 +33,7 @@ class Trainer:
         self.settings = settings
         self.generator = generator
         self.parameters: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
+        self.adam_rate: Rate = settings.learning_rate
         uses_adam = settings.optimiser == "adam"
         self.velocities = [torch.zeros_like(p) for p in self.parameters]
         self.squares = [torch.zeros_like(p) for p in self.parameters if uses_adam]
@@ -64,7 +65,7 @@ class Trainer:
         settings = self.settings
         if settings.optimiser == "adam":
             state = (self.velocities, self.squares, self.counts)
-            adam_step(self.parameters, gradients, *state, settings.learning_rate)
+            adam_step(self.parameters, gradients, *state, self.adam_rate)
         else:
             sgd(
                 self.parameters,

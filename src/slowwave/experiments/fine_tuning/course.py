@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
 
-from slowwave.consolidation import DreamReplay, SpikeReplay
+from slowwave.consolidation import SpikeReplay
 from slowwave.data.backbone import Backbone
 from slowwave.experiments.continual.course import Course
+from slowwave.experiments.continual.curriculum import Curriculum
+from slowwave.experiments.continual.method import Method
 from slowwave.experiments.continual.rehearsal import EqualBytesRehearsal
 from slowwave.experiments.continual.sleep import Sleep
 from slowwave.experiments.fine_tuning.settings import FineTuningSettings
@@ -22,6 +25,8 @@ class Top(nn.Module):
         super().__init__()
         self.width: int = model.config.hidden_size
         self.blocks = nn.Sequential(*model.encoder.layer[-blocks:])
+        # Only the class token is read, so the last feed-forward layers need see no other.
+        model.encoder.layer[-1].norm2.register_forward_pre_hook(lambda _, args: args[0][:, :1])
         self.norm = model.layernorm
         self.head = nn.Linear(self.width, classes)
         for parameter in self.head.parameters():
@@ -35,22 +40,28 @@ class Top(nn.Module):
 
 
 class FineTuningCourse(Course):
+    def __init__(
+        self, method: type[Method], curriculum: Curriculum, settings: FineTuningSettings, seed: int
+    ) -> None:
+        super().__init__([method], curriculum, settings, seed)
+        in_head = [name.startswith("head.") for name, _ in self.network.named_parameters()]
+        rates = (settings.head_learning_rate, settings.training.learning_rate)
+        self.trainer.adam_rate = np.where(in_head, *rates)
+
     def build_network(self, settings: Any) -> nn.Module:
         model = Backbone(settings.pretrained).model
         return Top(model, settings.trained_blocks, len(self.curriculum.class_names)).eval()
 
 
 class TokenSleep(Sleep):
-    settings: FineTuningSettings
-
-    def stages(self) -> list[Any] | None:
-        night = self.settings.night
-        return [DreamReplay(night.dream_steps, night.dream_learning_rate, night.dream_batch_size)]
+    at = "blocks"
 
 
 class TokenSpikeReplay(TokenSleep):
+    settings: FineTuningSettings
+
     def stages(self) -> list[Any] | None:
-        return [SpikeReplay(naps=self.settings.night.naps)]
+        return [SpikeReplay(naps=self.settings.naps)]
 
 
 class ImageRehearsal(EqualBytesRehearsal):

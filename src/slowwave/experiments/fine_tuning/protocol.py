@@ -30,6 +30,8 @@ class FineTuning(Protocol[FineTuningSettings]):
         super().check(method, settings)
         if settings.data != "cifar-10" or settings.backbone or settings.then:
             raise InputError("Fine-tuning takes data = 'cifar-10', with no backbone and no then.")
+        if settings.training.optimiser != "adam":
+            raise InputError("Fine-tuning takes training.optimiser = 'adam'.")
 
     def run(
         self, method: str, settings: FineTuningSettings, seed: int, context: Context
@@ -47,7 +49,7 @@ class FineTuning(Protocol[FineTuningSettings]):
         tokens = as_features(images, *frozen, without_blocks=settings.trained_blocks)
         curriculum = build_curriculum([tokens], settings, seed, at_once=method == "joint")
         chosen = own_code.imported(METHODS[method])
-        return FineTuningCourse([chosen], curriculum, settings, seed).run(context)
+        return FineTuningCourse(chosen, curriculum, settings, seed).run(context)
 
 
 def _first_of_each_class(samples: Samples, count: int | None) -> Samples:

@@ -3,18 +3,6 @@
 from pydantic import PositiveFloat, PositiveInt
 
 from slowwave.experiments.continual.settings import ContinualSettings
-from slowwave.experiments.settings import Settings
-
-
-class Night(Settings):
-    dream_steps: PositiveInt | None = None
-    """Batches of dreams a night, in place of `DreamReplay`'s own choice."""
-    dream_batch_size: PositiveInt | None = None
-    """Dreams in a batch, likewise."""
-    dream_learning_rate: PositiveFloat | None = None
-    """The peak learning rate on dreams, likewise."""
-    naps: PositiveInt = 150
-    """Naps a night of `tuned-spike-replay`."""
 
 
 class FineTuningSettings(ContinualSettings):
@@ -26,4 +14,7 @@ class FineTuningSettings(ContinualSettings):
     """Use only the first so many training images of each class."""
     test_per_class: PositiveInt | None = None
     """Score on only the first so many of each class."""
-    night: Night = Night()
+    head_learning_rate: PositiveFloat = 0.001
+    """That of the new head. `training.learning_rate` is the blocks'."""
+    naps: PositiveInt = 150
+    """Naps a night of `tuned-spike-replay`."""
