@@ -253,6 +253,20 @@ def test_parquet(tmp_path, save):
         read(save(path.read_bytes()[:-20], "b.parquet"))
 
 
+def test_parquet_numbers_of_any_type(tmp_path):
+    path = tmp_path / "a.parquet"
+
+    def written(rows):
+        duckdb.sql(f"FROM (VALUES {rows}) AS t(a, b, c, label)").write_parquet(str(path))
+        return read(path).numbers
+
+    rows = "(1::TINYINT, 2.25, 0.5::FLOAT, 'x'), (NULL, -1.50, {}, 'y')"
+    np.testing.assert_array_equal(written(rows.format(3)), [[1, 2.25, 0.5], [np.nan, -1.5, 3]])
+    assert written("(1, '2.5', 3, 'x'), (4, '', 6, 'y')")[0].tolist() == [1, 2.5, 3]
+    with pytest.raises(InputError, match="row 2, column 'c': 'inf' is not a finite"):
+        written(rows.format("'inf'::FLOAT"))
+
+
 def test_limits(save, monkeypatch):
     with pytest.raises(InputError, match="1,001 classes, and the limit is 1,000"):
         read(save("a,label\n" + "".join(f"1,{n}\n" for n in range(1001))))

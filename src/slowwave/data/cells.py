@@ -1,6 +1,7 @@
 """A table file's cells, as text in a DuckDB table named `raw`, with columns c0, c1, ...
 
-A cell that is empty holds '', and one that its line is too short to have holds NULL.
+A cell that is empty holds '', and one that its line is too short to have holds NULL. A Parquet
+file has no header to find, and keeps its types: it goes to a table named `stored`.
 """
 
 import csv
@@ -14,7 +15,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -31,8 +32,14 @@ DIALECT = """header = false, all_varchar = true, quote = '"', escape = '"', comm
     null_padding = true, parallel = false"""
 
 
-def load_cells(path: Path, options: Options) -> tuple[duckdb.DuckDBPyConnection, str | None]:
-    """The database with the cells, and the decimal mark to assume where they do not show theirs."""
+class Cells(NamedTuple):
+    database: duckdb.DuckDBPyConnection
+    usual_mark: str | None = "."
+    """The decimal mark to assume where the cells do not show theirs."""
+    stored_names: list[str] | None = None
+
+
+def load_cells(path: Path, options: Options) -> Cells:
     check_limit(path, path.stat().st_size, "bytes", MAX_BYTES)
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     database.execute("SET enable_progress_bar = false")
@@ -41,18 +48,19 @@ def load_cells(path: Path, options: Options) -> tuple[duckdb.DuckDBPyConnection,
         copy = Path(folder, "table")
         try:
             if path.suffix.lower() in PARQUET:
-                _load_parquet(database, shutil.copyfile(path, copy), path)
-            elif path.suffix.lower() in WORKBOOKS:
+                names = _load_parquet(database, shutil.copyfile(path, copy), path)
+                return Cells(database, stored_names=names)
+            if path.suffix.lower() in WORKBOOKS:
                 _load_text(database, copy, path, ",", _write_sheet(path, copy, options.sheet))
             else:
                 _decode(path, copy, options.encoding)
                 separator, width = _sniff(database, copy, options.separator)
                 _load_text(database, copy, path, separator, width)
-                return database, None if separator == ";" else "."
+                return Cells(database, None if separator == ";" else ".")
         except duckdb.Error as error:
             cause = str(error).split("Possible")[0].replace(str(copy), str(path))
             raise InputError(f"{path} cannot be read as a table. {cause[:500].strip()}") from error
-    return database, "."
+    return Cells(database)
 
 
 def _decode(path: Path, copy: Path, encoding: str) -> None:
@@ -96,13 +104,12 @@ def _load_text(
     )
 
 
-def _load_parquet(database: duckdb.DuckDBPyConnection, copy: Path, path: Path) -> None:
+def _load_parquet(database: duckdb.DuckDBPyConnection, copy: Path, path: Path) -> list[str]:
     source = database.read_parquet(str(copy))
     names = source.columns
     check_size(path, len(source), len(names) - 1)
-    header = ", ".join(f"?::VARCHAR AS c{index}" for index in range(len(names)))
-    database.execute(f"CREATE TABLE raw AS SELECT {header}", names)
-    source.select("coalesce(COLUMNS(*)::VARCHAR, '')").insert_into("raw")
+    source.select(", ".join(f"#{n + 1} AS c{n}" for n in range(len(names)))).create("stored")
+    return names
 
 
 def _write_sheet(path: Path, copy: Path, sheet: str | None) -> int:

@@ -1,5 +1,6 @@
 """A table with its header found, whose columns can be read as numbers or as categories."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from slowwave.errors import InputError
 
 HEAD_ROWS = 200
 LISTED_COLUMNS = 12
+NUMBER_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 
 
 class Table:
@@ -24,29 +26,22 @@ class Table:
 
     def __init__(self, path: Path, options: Options, expected: Sequence[str] = ()) -> None:
         self.path = path
-        self._database, self._usual_mark = load_cells(path, options)
+        self._database, self._usual_mark, stored_names = load_cells(path, options)
         stores_numbers = path.suffix.lower() in PARQUET + WORKBOOKS
         self._mark = "." if stores_numbers else options.decimal
         self._database.execute(
             f"CREATE MACRO tidy(cell) AS nfc_normalize(trim(cell, {_text(spelling.SPACES)}))"
         )
-        head = {
-            row: [(cell or "").strip(spelling.SPACES) for cell in cells]
-            for row, *cells in self._rows(f"SELECT rowid, * FROM raw LIMIT {HEAD_ROWS}")
-        }
-        head = {row: cells for row, cells in head.items() if any(cells)}
-        if not head:
-            raise InputError(f"{path} is empty.")
-        is_parquet = path.suffix.lower() in PARQUET
-        index = 0 if is_parquet else find_header(path, list(head.values()), expected)
-        header_row = list(head)[index]
-        header = head[header_row]
-        self.names = [name for name in header if name]
-        self._places = {name: place for place, name in enumerate(header) if name}
-        self._spellings: dict[str, list[str]] = {}
-        for name in self.names:
-            self._spellings.setdefault(fold(name), []).append(name)
-        self._select_body(header_row, header, keep_all=is_parquet)
+        self._stored_numbers: set[str] = set()
+        if stored_names:
+            self._name_columns([name.strip(spelling.SPACES) for name in stored_names])
+            self._select_stored()
+        else:
+            header_row, header = self._find_header(expected)
+            self._name_columns(header)
+            self._select_body(header_row, header)
+        if not self._length:
+            raise InputError(f"{path} has a header and no rows.")
 
     def __len__(self) -> int:
         return self._length
@@ -76,8 +71,11 @@ class Table:
 
     def text_columns(self) -> list[str]:
         """The columns in which most of the cells that are not missing look like no number."""
+        unknown = [name for name in self.names if self._column(name) not in self._stored_numbers]
+        if not unknown:
+            return []
         found = self._rows(
-            f"""SELECT place FROM {self._cells(self.names)} GROUP BY place HAVING 0 > sum(CASE
+            f"""SELECT place FROM {self._cells(unknown)} GROUP BY place HAVING 0 > sum(CASE
                 WHEN try_cast(cell AS DOUBLE) IS NOT NULL THEN 1
                 WHEN {_matches(spelling.MISSING)} THEN 0
                 WHEN {_matches(spelling.NUMBER_LIKE)} THEN 1 ELSE -1 END)"""
@@ -100,10 +98,16 @@ class Table:
         """These columns as a matrix, with NaN for what is missing."""
         if not names:
             return np.empty((len(self), 0))
-        cells = self._cells(names)
+        cells, columns = self._cells(names), list(map(self._column, names))
         mark = self._mark or self._decimal_mark(cells)
-        query = f"SELECT {_number(mark)} FROM {cells}"
-        matrix = self._array(query).reshape(len(self), len(names))
+        if self._stored_numbers.issuperset(columns):
+            matrix = np.empty((len(self), len(names)), order="F")
+            for place, stored in enumerate(columns):
+                matrix[:, place] = self._array(
+                    f"SELECT ifnull({stored}::DOUBLE, 'nan') FROM stored"
+                )
+        else:
+            matrix = self._array(f"SELECT {_number(mark)} FROM {cells}").reshape(len(self), -1)
         if (unread := np.isinf(matrix)).any():
             row, column = map(int, np.unravel_index(unread.argmax(), matrix.shape))
             query = f"SELECT {self._column(names[column])} FROM body LIMIT 1 OFFSET {row}"
@@ -133,14 +137,39 @@ class Table:
             )
         return "."
 
-    def _select_body(self, header_row: int, header: list[str], keep_all: bool) -> None:
+    def _find_header(self, expected: Sequence[str]) -> tuple[int, list[str]]:
+        head = {
+            row: [(cell or "").strip(spelling.SPACES) for cell in cells]
+            for row, *cells in self._rows(f"SELECT rowid, * FROM raw LIMIT {HEAD_ROWS}")
+        }
+        filled = [(row, cells) for row, cells in head.items() if any(cells)]
+        if not filled:
+            raise InputError(f"{self.path} is empty.")
+        return filled[find_header(self.path, [cells for _, cells in filled], expected)]
+
+    def _name_columns(self, header: list[str]) -> None:
+        self.names = [name for name in header if name]
+        self._places = {name: place for place, name in enumerate(header) if name}
+        self._spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            self._spellings.setdefault(fold(name), []).append(name)
+
+    def _select_stored(self) -> None:
+        """Show a Parquet file's rows as `body`, and note the columns that need no parsing."""
+        self._database.execute(
+            "CREATE VIEW body AS SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM stored"
+        )
+        self._length: int = len(self._database.table("stored"))
+        described = self._rows("SELECT column_name, column_type FROM (DESCRIBE stored)")
+        self._stored_numbers = {name for name, kind in described if NUMBER_TYPE.fullmatch(kind)}
+
+    def _select_body(self, header_row: int, header: list[str]) -> None:
         """Name the rows below the header `body`, less blank ones and repeats of the header."""
         first, last = min(self._places.values()), max(self._places.values())
         row = _joined(range(len(header)))
         # The cheap tests come first, so that few rows meet the dear ones.
         self._database.execute(
             f"""DELETE FROM raw WHERE CASE WHEN rowid <= {header_row} THEN true
-                    WHEN {keep_all} THEN false
                     WHEN c{last} = {_text(header[last])} THEN {row} = {_text("".join(header))}
                     WHEN regexp_matches(concat(c{first}, c{last}), '[!-~]') THEN false
                     ELSE tidy({row}) = '' END;
@@ -150,8 +179,6 @@ class Table:
         overflow = f"CASE WHEN {unnamed} <> '' THEN tidy({unnamed}) <> '' ELSE false END"
         ragged = self._array(f"SELECT c{last} IS NULL OR {overflow} FROM body")
         self._length = len(ragged)
-        if not self._length:
-            raise InputError(f"{self.path} has a header and no rows.")
         if ragged.any():
             [cells] = self._rows(f"FROM body LIMIT 1 OFFSET {ragged.argmax()}")
             problem = "too few cells" if cells[last] is None else "a cell under no column name"
