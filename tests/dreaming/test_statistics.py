@@ -76,6 +76,15 @@ def test_clipped_features_keep_their_mean_and_spread():
     assert dreams.std(0) == pytest.approx(samples.std(0), abs=0.05)
 
 
+@pytest.mark.parametrize("count", [1000, 5000])
+def test_a_small_budget_keeps_the_leading_directions(count):
+    samples = np.random.default_rng(0).uniform(-1, 1, (count, 40))
+    samples[:, :20] += 3 * np.sign(samples[:, :1])
+    mixture = gather((samples, 0), budget=1000)[0][0]
+    expected = np.linalg.svd((samples - samples.mean(0)) / mixture.unit.numpy(), False)[2][0]
+    assert abs(mixture.basis[0].double().numpy() @ expected) == pytest.approx(1, abs=0.002)
+
+
 def test_constant_features_and_identical_samples_stay_as_they_are():
     samples = np.tile([0, -7.5, 1e9], (200, 1))
     assert (gather((samples, 0), (samples, 0))[1].of_class(0, 5).numpy() == samples[:5]).all()

@@ -20,6 +20,7 @@ a model must learn to ignore: a multiple of the mean residual, up to a share of 
 SHARPENING_ROUNDS = 10
 MOST_STRETCH = 4.0
 POOL_VALUES = 1 << 22
+CHEAP_VALUES = 1 << 16
 
 
 class Bounds(NamedTuple):
@@ -102,7 +103,8 @@ class Dreamer:
 
     def _sharpen(self, mixture: Mixture) -> tuple[Tensor, Tensor]:
         """Find the shift and stretch on trial dreams, in units of the real standard deviation."""
-        trials = max(64, min(1024, 2 * POOL_VALUES // (self.features * len(self.classes))))
+        most = max(1024, CHEAP_VALUES // self.features)
+        trials = max(64, min(most, 2 * POOL_VALUES // (self.features * len(self.classes))))
         spread = standard_deviation(mixture)
         unit = spread.where(spread > 0, 1)
         bounds = Bounds(*((edge - mixture.mean) / unit for edge in self._bounds))

@@ -12,6 +12,7 @@ from slowwave.dreaming.mixture import SAMPLES_PER_DIRECTION, Mixture, normal
 
 SPARE_AXES = 10
 POWER_ITERATIONS = 3
+NARROW, MANY_ROWS = 512, 4096
 
 
 class Moments(NamedTuple):
@@ -122,11 +123,18 @@ def _directions(covariances: Tensor, rank: int) -> Tensor:
 
 
 def _principal_axes(rows: Tensor, axes: int, generator: torch.Generator) -> Tensor:
-    """The leading right singular vectors, by subspace iteration: linear in both sizes."""
+    """The leading right singular vectors: of many narrow rows exactly, and otherwise by subspace
+    iteration, which is linear in both sizes."""
+    if rows.shape[1] <= NARROW and len(rows) >= MANY_ROWS:
+        return _leading((rows.T @ rows).double(), axes)
     width = min(axes + SPARE_AXES, *rows.shape)
     span = normal(generator, rows.shape[1], width)
     for _ in range(POWER_ITERATIONS):
         span = torch.linalg.qr(rows.T @ (rows @ span)).Q
     inside = (rows @ span).double()
-    vectors: Tensor = torch.linalg.eigh(inside.T @ inside).eigenvectors
-    return vectors.flip(1)[:, :axes].T.float() @ span.T
+    return _leading(inside.T @ inside, axes) @ span.T
+
+
+def _leading(scatter: Tensor, count: int) -> Tensor:
+    vectors: Tensor = torch.linalg.eigh(scatter).eigenvectors
+    return vectors.flip(1)[:, :count].T.float()
