@@ -88,6 +88,32 @@ def test_what_the_commands_print(run, tmp_path):
     assert predictions(run("predict model new.csv")) == ["007", "é, or so", "7", "'=1+1", "-1"]
 
 
+def test_a_respelled_label_never_takes_its_twins_place(run, tmp_path):
+    write("first.csv", {"bolt": (0, 0), "3": (9, 0)})
+    write("floats.csv", {"3.0": (9, 0)})
+    write("capitals.csv", {"Bolt": (0, 0)})
+    run("learn model first.csv")
+    assert "now knows 2 classes" in run("learn model floats.csv")
+    before = (tmp_path / "model").read_bytes()
+    with pytest.raises(SystemExit, match=r"'Bolt' is new.*'bolt'.*--alike"):
+        run("learn model capitals.csv")
+    assert (tmp_path / "model").read_bytes() == before
+    assert "Accuracy: 100.0%" in run("evaluate model capitals.csv --alike same")
+    assert "now knows 2 classes" in run("learn model capitals.csv --alike same")
+    assert "now knows 3 classes" in run("learn model capitals.csv --alike distinct")
+
+
+def test_a_column_in_other_units_or_empty_gets_a_warning(slowwave, tmp_path):
+    model, data = tmp_path / "model", tmp_path / "data.csv"
+    write(data, {"x": (5, 5), "y": (9, 5)})
+    slowwave("learn", model, data)
+    assert slowwave("predict", model, data)[2] == ""
+    data.write_text("a,b\n5000,\n9000,\n")
+    status, out, err = slowwave("predict", model, data)
+    assert (status, len(predictions(out))) == (0, 2)
+    assert re.search(r"'a' lies far outside.*\n.*'b' is empty", err)
+
+
 def test_the_commands_and_the_estimator_are_one_model(run):
     write("first.csv", {3: (0, 0), 50: (9, 0)})
     write("second.csv", {7: (0, 9)})

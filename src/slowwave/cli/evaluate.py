@@ -1,3 +1,5 @@
+"""slowwave evaluate"""
+
 from slowwave.cli import options as shared
 
 
@@ -5,6 +7,7 @@ def evaluate(
     model: shared.ModelFile,
     data: shared.Data,
     label: shared.Label = None,
+    alike: shared.Alike = None,
     encoding: shared.Encoding = "utf-8",
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -23,4 +26,4 @@ def evaluate(
         sheet=sheet,
         backbone=backbone,
     )
-    shared.show(evaluate_file(model, data, options))
+    shared.show(evaluate_file(model, data, options, alike))

@@ -1,3 +1,5 @@
+"""slowwave learn"""
+
 from typing import Annotated
 
 from typer import Option
@@ -9,6 +11,7 @@ def learn(
     model: shared.ModelFile,
     data: shared.Data,
     label: shared.Label = None,
+    alike: shared.Alike = None,
     ignore: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="A column to leave out.", rich_help_panel=shared.TABLES),
@@ -47,4 +50,4 @@ def learn(
         backbone=backbone,
         image_size=image_size,
     )
-    shared.show(learn_file(model, data, options, seed))
+    shared.show(learn_file(model, data, options, seed, alike))

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -17,6 +17,10 @@ Data = Annotated[
 Label = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The column or array of classes. The model remembers a column."),
+]
+Alike = Annotated[
+    Literal["same", "distinct"] | None,
+    Option(help="Whether a label such as Bolt or 7 is a known one such as bolt or 007."),
 ]
 Encoding = Annotated[str, Option(help="Such as cp1252 or utf-16.", rich_help_panel=TABLES)]
 Separator = Annotated[

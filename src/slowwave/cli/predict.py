@@ -1,3 +1,5 @@
+"""slowwave predict"""
+
 import sys
 
 from slowwave.cli import options as shared

@@ -5,23 +5,28 @@ import io
 import re
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from slowwave.data.files import read
-from slowwave.data.records import Options
+from slowwave.data.records import Options, Records
 from slowwave.data.spelling import number_pattern
 from slowwave.errors import InputError
+from slowwave.estimators.doubts import Alike, strange_columns, with_known_spellings
 from slowwave.estimators.labels import outputs_for
 from slowwave.estimators.model import Model
 from slowwave.estimators.settings import Settings
 from slowwave.estimators.summaries import accuracy_summary, lesson_summary
 
 ROWS_PER_WRITE = 50_000
+MOST_WARNINGS = 5
 
 
-def learn_file(model_path: Path, data: Path, options: Options, seed: int) -> str:
+def learn_file(
+    model_path: Path, data: Path, options: Options, seed: int, alike: Alike | None = None
+) -> str:
     """Teach the model one lesson, and say how it went. Lessons given at once take turns."""
     from filelock import FileLock, Timeout
 
@@ -36,6 +41,8 @@ def learn_file(model_path: Path, data: Path, options: Options, seed: int) -> str
     try:
         old = Model.load(model_path) if model_path.exists() else None
         records = read(data, options, old.layout if old else None)
+        if old:
+            records = with_known_spellings(old, records, alike)
         # PyTorch takes seconds to load, which a faulty file should not have to wait for.
         from slowwave.estimators.lessons import teach
 
@@ -50,6 +57,7 @@ def predict_file(model_path: Path, data: Path, options: Options) -> Iterator[byt
     """Comma-separated UTF-8, in pieces. Nothing comes before the whole file has been checked."""
     model = _load(model_path)
     records = read(data, options, model.layout, labelled=False)
+    _warn(model, records)
     outputs, probabilities = model.choose(records)
     labels = np.array([_cell(str(label)) for label in model.labels], object)
     shares = np.array([f",{thousandths / 1000:.3f}\n" for thousandths in range(1001)], object)
@@ -61,12 +69,20 @@ def predict_file(model_path: Path, data: Path, options: Options) -> Iterator[byt
         yield "".join(files[rows] + lines if len(files) else lines).encode(errors="replace")
 
 
-def evaluate_file(model_path: Path, data: Path, options: Options) -> str:
+def evaluate_file(
+    model_path: Path, data: Path, options: Options, alike: Alike | None = None
+) -> str:
     model = _load(model_path)
-    records = read(data, options, model.layout)
+    records = with_known_spellings(model, read(data, options, model.layout), alike)
+    _warn(model, records)
     assert records.labels is not None
     labels, truth = outputs_for(model.labels, records.labels)
     return accuracy_summary(labels, len(model.labels), truth, model.choose(records)[0])
+
+
+def _warn(model: Model, records: Records) -> None:
+    for warning in islice(strange_columns(model, records), MOST_WARNINGS):
+        print(f"Warning: {warning}", file=sys.stderr)
 
 
 def _load(path: Path) -> Model:

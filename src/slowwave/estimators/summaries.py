@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.data.records import Records
-from slowwave.data.spelling import fold
+from slowwave.estimators.doubts import gist
 from slowwave.estimators.model import Model
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def _notes(lesson: "Lesson", records: Records) -> Iterator[str]:
         yield f"Columns left out: {_listed(records.unused_columns)}."
     first_spelling: dict[str, int] = {}
     for output, label in enumerate(lesson.labels):
-        twin = first_spelling.setdefault(fold(str(label)).lstrip("0").removesuffix(".0"), output)
+        twin = first_spelling.setdefault(gist(label), output)
         if twin != output and output >= known:
             yield f"{label!r} and {lesson.labels[twin]!r} look alike, and are now two classes."
 
