@@ -56,3 +56,10 @@ def test_a_truncated_file_is_named(tmp_path):
     (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:-8])
     with pytest.raises(StorageError, match="truncated"):
         THING.load(tmp_path / "a")
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Format("note", 1).save("~/note", {}, {"text": "hello"})
+    assert (tmp_path / "note").exists()
+    assert Format("note", 1).load("~/note")[1] == {"text": "hello"}

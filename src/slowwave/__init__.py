@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from slowwave.consolidation import SpikeReplay as SpikeReplay
     from slowwave.consolidation import grow_output as grow_output
     from slowwave.consolidation import sleep as sleep
+    from slowwave.errors import InputError as InputError
     from slowwave.errors import SlowwaveError as SlowwaveError
+    from slowwave.errors import StorageError as StorageError
     from slowwave.estimators.continual import ContinualClassifier as ContinualClassifier
     from slowwave.estimators.forward_forward import (
         ForwardForwardClassifier as ForwardForwardClassifier,
@@ -24,6 +26,8 @@ _HOMES = {
     "grow_output": "consolidation",
     "sleep": "consolidation",
     "SlowwaveError": "errors",
+    "InputError": "errors",
+    "StorageError": "errors",
     "ContinualClassifier": "estimators.continual",
     "ForwardForwardClassifier": "estimators.forward_forward",
 }
@@ -31,6 +35,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'slowwave' has no attribute {name!r}")
     return getattr(import_module(f"slowwave.{_HOMES[name]}"), name)

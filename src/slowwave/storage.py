@@ -15,7 +15,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from slowwave.errors import StorageError
+from slowwave.errors import InputError, StorageError
 
 PathLike = str | os.PathLike[str]
 Arrays = Mapping[str, NDArray[Any]]
@@ -23,7 +23,9 @@ Arrays = Mapping[str, NDArray[Any]]
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:
     """Replace `path` in one step: after a kill or a full disk it holds the old or the new."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -52,7 +54,8 @@ class Format:
 
     def load(self, path: PathLike) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         """Read back the arrays and fields of `save`."""
-        if Path(path).is_dir():
+        path = Path(path).expanduser()
+        if path.is_dir():
             raise StorageError(f"{path} is a folder, not a slowwave {self.kind} file.")
         with self._reading(path), safetensors.safe_open(path, framework="numpy") as file:
             fields = self._decode(path, (file.metadata() or {}).get("slowwave", "{}"))
@@ -90,5 +93,5 @@ class Format:
             yield
         except (safetensors.SafetensorError, json.JSONDecodeError, UnicodeDecodeError) as error:
             raise StorageError(
-                f"{path} is truncated, damaged or not a slowwave {self.kind} file ({error})."
+                f"{path} is not a slowwave {self.kind} file, or is truncated or damaged ({error})."
             ) from error

@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from importlib.metadata import version
 
 from slowwave.experiments.experiment import preset_names
 
@@ -30,3 +31,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "numpy", "numba", "pandas", "pydantic", "matplotlib"}
+
+
+def test_version(slowwave):
+    assert slowwave("--version") == (0, f"{version('slowwave')}\n", "")

@@ -222,3 +222,8 @@ def test_an_embedded_state_from_a_newer_release_is_refused(forgetful):
     arrays, fields = forgetful[1].state()
     with pytest.raises(StorageError, match="newer release"):
         sw.Memory.from_state(arrays, fields | {"version": 2})
+
+
+def test_first_data_of_the_wrong_width_is_named(school):
+    with pytest.raises(sw.InputError, match=r"fails on samples of shape \(5,\)"):
+        sw.Memory().observe(school.perceptron(), school.samples(shape=(5,)))

@@ -127,7 +127,7 @@ def test_a_model_trained_on_all_classes_is_left_alone(school):
     report = sw.sleep(model, memory)
     assert school.weights(model) == before
     assert not report.stages
-    assert "Nothing was forgotten" in str(report)
+    assert "No class in the memory was forgotten" in str(report)
 
 
 @pytest.mark.parametrize("noise", [0, 0.5, 1.2])

@@ -63,6 +63,7 @@ def test_a_failing_run_is_recorded_and_tried_again(slowwave, tiny, tmp_path, mon
 
 def test_a_run_that_takes_its_process_down_stops_no_other(slowwave, tiny, tmp_path):
     (tmp_path / "dying.py").write_text(FRAGILE)
+    slowwave("run", "patches", "--seeds", 1, "--jobs", 2, "--out", tmp_path / "older workers")
     out = tmp_path / "out"
     path = tiny('sweep.options.fault = ["a", "die", "b"]')
     command = ("run", path, "--methods", "dying:Fragile", "--seeds", 1, "--jobs", 2)

@@ -1,9 +1,11 @@
 """The `slowwave` command: one short module per subcommand, each importing its work late."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import slowwave
 from slowwave.cli import demo, evaluate, explore, learn, list_presets, predict, report, run, tune
 from slowwave.errors import SlowwaveError
 
@@ -22,6 +24,21 @@ app.command()(learn.learn)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(explore.explore)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(slowwave.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

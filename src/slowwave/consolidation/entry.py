@@ -49,7 +49,11 @@ class Entry:
             name: (list(x.shape[1:]), str(x.dtype).removeprefix("torch."))
             for name, x in inputs.items()
         }
-        samples, _ = tap(model, inputs, at)
+        try:
+            samples, _ = tap(model, inputs, at)
+        except (RuntimeError, TypeError) as error:
+            shapes = ", ".join(str(tuple(shape)) for shape, _ in arguments.values())
+            raise InputError(f"The model fails on samples of shape {shapes}: {error}") from error
         below = Trace(model, inputs, layer_named(model, at)).below if at else []
         return cls(at, list(samples.shape[1:]), arguments, below, _digest(model, below))
 

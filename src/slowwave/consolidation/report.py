@@ -105,7 +105,7 @@ class SleepReport:
         if len(self.classes) > MOST_ROWS:
             yield f"The table has the {MOST_ROWS} weakest of {len(self.classes)} classes."
         if not self.stages:
-            yield "Nothing was forgotten, so the model was left as it was."
+            yield "No class in the memory was forgotten, so the model was left as it was."
         for stage in self.stages:
             yield from stage.describe()
         if self.recent:
@@ -114,7 +114,7 @@ class SleepReport:
         if self.borrowers:
             few = f"Classes with fewer than {FEWEST_SAMPLES} samples"
             yield f"{few}, which keep their mean and borrow a spread: {_listed(self.borrowers)}."
-        if self.unknown_outputs and self.changed:
+        if self.unknown_outputs:
             yield f"Outputs never observed, so not protected: {_listed(self.unknown_outputs)}."
 
 

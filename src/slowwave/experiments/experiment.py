@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from slowwave.data.sets import LOADERS
 from slowwave.errors import InputError, unknown
@@ -42,7 +42,7 @@ class Search(Settings):
     method: str | None = None
     """The method to tune, where the experiment has several."""
     space: dict[str, Range] = {}
-    """A range for each setting to search, by its dotted name in quotes."""
+    """A range for each setting to search, by its dotted name."""
     trials: int = Field(default=48, ge=1, le=100_000)
     """Settings to try in all."""
     batch: PositiveInt = 8
@@ -51,6 +51,18 @@ class Search(Settings):
     """`tpe`, `evolutionary` (NSGA-II) or `random`."""
     seeds: list[NonNegativeInt] = Field(default=[1000], min_length=1)
     """A trial's score is the mean over these. They are not the experiment's, which stay fresh."""
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _by_dotted_names(cls, space: Any) -> Any:
+        """Without quotes, TOML reads a dotted name as tables within tables."""
+        if not isinstance(space, dict) or not all(isinstance(v, dict) for v in space.values()):
+            return space
+        ranges: dict[str, dict[str, Any]] = {}
+        for key, value in flatten(space).items():
+            name, _, end = key.rpartition(".")
+            ranges.setdefault(name, {})[end] = value
+        return ranges
 
 
 class Source(Settings):
@@ -139,13 +151,12 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     if not path.is_file():
         if path.suffix == ".toml":
             raise InputError(f"There is no experiment file {path}.")
+        if (folder / f"{name}.toml").is_file():
+            raise InputError(f"There is no preset {name!r}. For your file, write {name}.toml.")
         raise unknown("preset", name, preset_names())
     if path in chain:
         raise InputError(f"{path} extends itself.")
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+    table = _parsed(path)
     if path.parent != PRESETS:
         own_code.search_in(path.parent)
 
@@ -169,6 +180,22 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         # What describes the parent's results does not describe these.
         base |= {"description": "", "reproduces": "", "cost": "", "tuned": {}}
     return {"settings": assign({}, settings), **base, "name": path.stem, **own}
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text goes in straight quotes, and a path with "
+            "backslashes in 'single' ones."
+        ) from error
+    for key in table:
+        if key != key.lower() and key.lower() in ("extends", *Experiment.model_fields):
+            raise InputError(f"{path}: write {key!r} in lower case.")
+    return table
 
 
 def _located(key: str, value: Any, folder: Path) -> Any:

@@ -9,6 +9,11 @@ from slowwave.experiments.plan import Cell
 from slowwave.experiments.protocol import protocol_named
 from slowwave.experiments.settings import DataSettings
 
+NO_READING_OPTIONS = (
+    'An experiment has the setting label = "COLUMN" for --label, and none of the other options: '
+    "give it one table, as comma-separated UTF-8 with decimal points."
+)
+
 
 def data_requests(cell: Cell) -> tuple[DataSettings, ...]:
     """The part of the cell's settings that decides its data, once for each set."""
@@ -26,7 +31,12 @@ def load_data(request: DataSettings) -> DataSet:
     else:
         from slowwave.data.files import load_data_set
 
-        data = load_data_set(request.data, label=request.label, test=request.test_data)
+        try:
+            data = load_data_set(request.data, label=request.label, test=request.test_data)
+        except InputError as error:
+            if " --" not in str(error):
+                raise
+            raise InputError(f"{error}\n{NO_READING_OPTIONS}") from error
     if request.backbone:
         from slowwave.data.backbone import as_features
 

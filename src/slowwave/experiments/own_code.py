@@ -21,6 +21,10 @@ def search_in(folder: Path) -> None:
         sys.path.append(str(folder))
 
 
+def searched() -> list[Path]:
+    return [Path(entry) for entry in sys.path if Path(entry) in _searched]
+
+
 def imported(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)

@@ -4,10 +4,12 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from slowwave.experiments import own_code
 from slowwave.experiments.job import Job
 from slowwave.experiments.store import Store
 
@@ -25,7 +27,8 @@ def run_in_processes(
         parallel = joblib.Parallel(
             processes, backend, return_as="generator_unordered", batch_size=1
         )
-        yield from parallel(joblib.delayed(_run)(job, store, checkpoint_every) for job in batch)
+        shared = (store, checkpoint_every, own_code.searched())
+        yield from parallel(joblib.delayed(_run)(job, *shared) for job in batch)
 
     left = {job.name: job for job in jobs}
     alone = 0
@@ -48,7 +51,12 @@ def run_in_processes(
         alone = max(0, alone - 1)
 
 
-def _run(job: Job, store: Store, checkpoint_every: float) -> tuple[Job, str | None]:
+def _run(
+    job: Job, store: Store, checkpoint_every: float, folders: Sequence[Path]
+) -> tuple[Job, str | None]:
+    # joblib keeps its workers between calls, so this one may be older than the experiment file.
+    for folder in folders:
+        own_code.search_in(folder)
     return job, job.run_into(store, checkpoint_every)
 
 

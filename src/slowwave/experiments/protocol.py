@@ -91,6 +91,10 @@ class Protocol(ABC, Generic[S]):
         if method not in self.methods:
             raise unknown("method", method, self.methods)
 
+    def check_data(self, settings: S, data: Sequence[DataSet]) -> None:
+        """Refuse, before anything runs, settings that do not fit the data."""
+        return
+
     def data_names(self, settings: S) -> tuple[str, ...]:
         """The data sets that a run needs."""
         name = getattr(settings, "data", None)

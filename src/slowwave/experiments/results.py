@@ -93,6 +93,8 @@ def load_results(folder: PathLike) -> list[Results]:
     groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for plan in store.plans():
         groups.setdefault((plan["name"], plan["protocol"]), []).append(plan)
+    if not groups and (winner := store.folder / "best.toml").exists():
+        raise InputError(f"{folder} holds a search: see trials.csv, or slowwave run {winner}.")
     if not groups:
         raise InputError(f"{folder} holds no results. Make some with slowwave run --out {folder}.")
     return [_gather(store, plans) for plans in groups.values()]

@@ -88,6 +88,7 @@ def prepare(jobs: Sequence[Job], workers: Workers) -> str:
         if not workers.scheduler:
             _check_device(cell.values.get("device", "cpu"))
         data = [load_data(request) for request in data_requests(cell)]
+        protocol_named(cell.protocol).check_data(cell.settings, data)
         if not workers.scheduler:
             each = protocol_named(cell.protocol).estimate(cell.method, cell.settings, data)
             seconds += (each or 0) * runs[cell.key]

@@ -16,6 +16,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from slowwave.errors import InputError
 from slowwave.experiments.experiment import Experiment
 from slowwave.experiments.plan import Cell, digest
 from slowwave.experiments.protocol import protocol_named
@@ -51,6 +52,8 @@ class Store:
             ],
         }
         path = self.folder / "plans" / f"{digest(fields)}.json"
+        if (table := self.folder / "results.csv").exists() and not path.parent.exists():
+            raise InputError(f"{table} is not slowwave's, and would be lost. Use another --out.")
         if not path.exists():
             PLAN.save_json(path, {"created": time.time(), **fields})
 

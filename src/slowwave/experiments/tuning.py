@@ -21,11 +21,13 @@ from slowwave.experiments.results import to_csv
 from slowwave.experiments.runner import Workers, execute, prepare
 from slowwave.experiments.settings import DataSettings, assign, flatten
 from slowwave.experiments.store import Store
-from slowwave.storage import PathLike, write_atomically
+from slowwave.storage import Format, PathLike, write_atomically
 
 with needs_extra("tune"):
     import optuna
     import tomli_w
+
+SEARCH = Format("search", 1)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ def tune(experiment: Experiment, folder: PathLike, workers: Workers | None = Non
     """Search the experiment's `[tune]` space. Writes trials.csv, and returns best.toml's path."""
     folder, search = Path(folder).resolve(), experiment.tune
     base = _on_validation_data(experiment)
+    _claim(folder, base)
     store, workers = Store(folder / "trials"), workers or Workers()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(direction="maximize", sampler=_sampler(search))
@@ -93,6 +96,24 @@ def _on_validation_data(experiment: Experiment) -> Experiment:
         loose = ", ".join(key for key in varied if key not in {"methods", *search.space})
         raise InputError(f"{experiment.name} varies {loose}: pin each with --set to tune it.")
     return base
+
+
+def _claim(folder: Path, base: Experiment) -> None:
+    """A folder has one winner and one list of trials, so it holds one search."""
+    asked = {"protocol", "methods", "settings", "cases", "per_method"}
+    question = base.model_dump(mode="json", include=asked)
+    question["tune"] = base.tune.model_dump(mode="json", exclude={"trials", "method"})
+    record = folder / "search.json"
+    if record.exists():
+        if SEARCH.load_json(record) != question:
+            raise InputError(
+                f"{folder} holds another search, which would be lost. Use a new --out."
+            )
+        return
+    for name in ("best.toml", "trials.csv"):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} would be lost. Use another --out.")
+    SEARCH.save_json(record, question)
 
 
 def _sampler(search: Search) -> optuna.samplers.BaseSampler:

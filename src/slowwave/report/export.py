@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from slowwave.errors import unknown
+from slowwave.errors import InputError, unknown
 from slowwave.experiments.results import load_results, to_csv
 from slowwave.report.latex import to_latex
 from slowwave.report.page import render
@@ -23,6 +23,9 @@ def write_report(
     methods = dict.fromkeys(cell.method for results in experiments for cell in results.cells)
     if baseline and baseline not in methods:
         raise unknown("baseline", baseline, methods)
+    per_run = (Path(folder) / "results.csv").resolve()
+    if per_run in (Path(path).resolve() for path in (html, csv, latex) if path):
+        raise InputError(f"{per_run} is the table of single runs. Give the export another name.")
     page = Path(html or Path(folder) / "report.html")
     write_atomically(page, render(experiments, baseline))
     if csv:

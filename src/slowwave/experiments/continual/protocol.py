@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from slowwave.data.samples import DataSet
 from slowwave.errors import InputError, unknown
 from slowwave.experiments import own_code
-from slowwave.experiments.continual.curriculum import build_curriculum
+from slowwave.experiments.continual.curriculum import build_curriculum, task_classes
 from slowwave.experiments.continual.settings import ContinualSettings
 from slowwave.experiments.protocol import Context, Outcome, Protocol
 from slowwave.experiments.published import Published
@@ -42,6 +43,9 @@ class Continual(Protocol[ContinualSettings]):
             check_spike_replay(settings)
         if settings.then and (settings.tasks or settings.shuffle_classes):
             raise InputError("With `then`, each data set is one task: leave `tasks` out.")
+
+    def check_data(self, settings: ContinualSettings, data: Sequence[DataSet]) -> None:
+        task_classes(data[0].class_names, settings, seed=0)
 
     def data_names(self, settings: ContinualSettings) -> tuple[str, ...]:
         return (settings.data, *settings.then)
