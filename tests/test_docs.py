@@ -44,9 +44,11 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_settings_reference_is_current():
+@pytest.mark.parametrize("page", ["api.md", "commands.md", "settings.md"])
+def test_the_reference_is_current(page, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     regenerated = runpy.run_path(str(ROOT / "scripts" / "write_docs.py"))["regenerated"]
-    text = (ROOT / "docs" / "settings.md").read_text()
+    text = (ROOT / "docs" / page).read_text()
     assert regenerated(text) == text, "run make docs"
 
 

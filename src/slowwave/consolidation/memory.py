@@ -116,6 +116,7 @@ class Memory:
 
     @classmethod
     def load(cls, path: PathLike) -> "Memory":
+        """Read a file that `save` wrote."""
         return cls.from_state(*FORMAT.load(path))
 
     def __repr__(self) -> str:

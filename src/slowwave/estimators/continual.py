@@ -80,11 +80,13 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._teach(getattr(self, "model_", None), X, y)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest label."""
         check_is_fitted(self)
         outputs, _ = self.model_.choose(self._records(X, self.model_.layout))
         return np.asarray(self.classes_[self._places()[outputs]])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probability of each class, in the order of `classes_`."""
         check_is_fitted(self)
         probabilities = self.model_.probabilities(self._records(X, self.model_.layout))
         return probabilities[:, self._places().argsort()]
@@ -96,6 +98,7 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, path: PathLike, random_state: int | None = None) -> Self:
+        """Read a file that `save` or `slowwave learn` wrote."""
         model = Model.load(path)
         settings: dict[str, Any] = model.settings | {
             "hidden_layer_sizes": (*model.settings["hidden_layer_sizes"],)

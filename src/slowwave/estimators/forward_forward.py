@@ -104,6 +104,7 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train a new network."""
         rule, schedule, negatives = self._rule(), self._schedule(), ff.as_negatives(self.negatives)
         # If this fit fails, the old network must not be left beside the new scaling.
         self.__dict__.pop("network_", None)
@@ -131,6 +132,7 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The label of highest goodness for each row."""
         x = self._checked(X)
         labels: NDArray[Any] = self.classes_[self.network_.predict(x).numpy(force=True)]
         return labels

@@ -37,6 +37,7 @@ class Batch(NamedTuple):
         return cls(x, torch.from_numpy(y.astype(np.int64)), int(y.max()) + 1)
 
     def take(self, rows: Tensor) -> "Batch":
+        """The batch of these rows."""
         return Batch(self.x.index_select(0, rows), self.y[rows], self.classes)
 
     def draw(self, rng: np.random.Generator, low: int, high: int) -> Tensor:

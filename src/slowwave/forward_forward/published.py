@@ -40,7 +40,9 @@ class Weighted(Optimal):
 
 @dataclass(frozen=True, kw_only=True)
 class Caffeine(Optimal):
-    """The caffeine paper's losses. With q = G_neg / (G_pos + epsilon), and A the mean activity:
+    """The caffeine paper's losses.
+
+    With q = G_neg / (G_pos + epsilon), and A the mean activity:
 
         positive = alpha * softplus(T - G_pos - q - margin) + activity_weight * (A - activity)^2
         negative = beta * softplus(G_neg - T + q + margin) + gap_weight * relu(G_neg - G_pos + gap)

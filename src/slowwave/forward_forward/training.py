@@ -74,6 +74,7 @@ class Trainer:
 
     @torch.enable_grad()
     def run_epoch(self) -> None:
+        """Train for one more epoch."""
         if self.epoch >= self.epochs:
             raise InputError(f"All {self.epochs} epochs have run.")
         # Each epoch has its own generator, so there is no random state to keep.

@@ -15,6 +15,8 @@ from slowwave.experiments.continual.settings import ContinualSettings
 
 @dataclass(frozen=True)
 class Task:
+    """One lesson, as the hooks of a method get it."""
+
     index: int
     """0 for the first."""
     samples: Samples
@@ -60,6 +62,7 @@ class Method:
         return None
 
     def predict(self, x: NDArray[np.float32]) -> NDArray[np.int64]:
+        """A class number for each flat row. By default it is the network's answer."""
         return scores(self.network, x).argmax(dim=1).numpy()
 
 
