@@ -27,8 +27,11 @@ def run_python(*arguments):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e6
+    return time.perf_counter() - start, megabytes(usage)
+
+
+def megabytes(usage):
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def print_table(title, header, rows):

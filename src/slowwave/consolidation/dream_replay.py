@@ -20,7 +20,7 @@ STEPS = (300, 1000)
 SMOOTHING = 0.1
 RATE_PER_USUAL_WEIGHT = 0.075
 RATE_PER_ACTUAL_WEIGHT = 0.03
-BLOCK_PACE = 0.05
+BLOCK_PACE = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class DreamReplay:
             in 300 to 1,000 steps.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
             size of their weights: about 0.003 for a 784-400-400-10 network. On dreams of
-            tokens it is the head's, and the blocks learn at a twentieth of it.
+            tokens it is the head's, and the blocks learn at a fiftieth of it.
         batch_size: Dreams in a batch. By default 256, or 32 if they are tokens, and fewer if
             they are very large.
     """
