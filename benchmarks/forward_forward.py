@@ -3,12 +3,14 @@
 python benchmarks/forward_forward.py speed                   # about a minute
 python benchmarks/forward_forward.py race [RULE ...]         # up to 10 minutes a rule
 python benchmarks/forward_forward.py deprived RULE AWAKE     # 3 seeds on two data sets
+python benchmarks/forward_forward.py epsilon                 # about a minute
 """
 
 import sys
 import time
 from itertools import pairwise
 
+import numpy as np
 import torch
 from timing import best_seconds, print_table
 from torch import nn
@@ -166,6 +168,23 @@ def deprived(rule, awake):
     print_table(f"{rule}, {awake} awake to 1 asleep, 20 epochs", header, rows)
 
 
+def epsilon():
+    """Whether `weighted` can differ from `optimal`: Adam divides by a gradient's size plus 1e-8."""
+    data, rows = load("fashion-mnist"), []
+    for name in ("baseline", "optimal", "weighted"):
+        trainer = paper_trainer(name, *data.train, epochs=5)
+        trainer.run()
+        state, _ = trainer.state()
+        for phase in ("awake", "asleep"):
+            cells = []
+            for layer in range(len(SIZES) - 1):
+                square, steps = (state[f"{layer}.{phase}.weight_{p}"] for p in ("square", "steps"))
+                cells.append(f"{np.median(square / (1 - 0.999**steps)) ** 0.5:.0e}")
+            rows.append((f"`{name}`", phase, *cells))
+    header = ("Rule", "Phase", "Layer 1", "Layer 2", "Layer 3")
+    print_table(f"The median size of a gradient, at awake {AWAKE}, epoch 5", header, rows)
+
+
 def speed():
     batch()
     prediction()
@@ -173,4 +192,4 @@ def speed():
 
 if __name__ == "__main__":
     part, *arguments = sys.argv[1:] or ["speed"]
-    {"speed": speed, "race": race, "deprived": deprived}[part](*arguments)
+    {"speed": speed, "race": race, "deprived": deprived, "epsilon": epsilon}[part](*arguments)

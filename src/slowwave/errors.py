@@ -1,8 +1,11 @@
 """The errors that users see. The command line prints them as one message, with no traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from numbers import Integral
+
+MOST_NAMES = 10
 
 
 class SlowwaveError(Exception):
@@ -35,6 +38,23 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name).lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int, or an error that names the argument."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
+
+
+def listed(names: Sequence[object], most: int = MOST_NAMES) -> str:
+    """Names for a message.
+
+    >>> listed(range(5), most=3)
+    '0, 1, 2 and 2 more'
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
 
 
 @contextmanager

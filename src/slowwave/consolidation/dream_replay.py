@@ -10,9 +10,9 @@ from torch import nn
 from slowwave.adam import Rate
 from slowwave.consolidation.network import Network
 from slowwave.consolidation.objective import Objective
-from slowwave.consolidation.stage import Bedtime, Treatment, check_count, layer_of, out_of_reach
+from slowwave.consolidation.stage import Bedtime, Treatment, layer_of, out_of_reach
 from slowwave.dreaming.replay import replay
-from slowwave.errors import InputError
+from slowwave.errors import InputError, whole_number
 
 BATCH_SIZE = 256
 DREAMS_PER_SAMPLE = 4
@@ -45,7 +45,7 @@ class DreamReplay:
     def __post_init__(self) -> None:
         for name, count in {"steps": self.steps, "batch_size": self.batch_size}.items():
             if count is not None:
-                check_count(name, count)
+                whole_number(name, count)
         if self.learning_rate is not None and not self.learning_rate > 0:
             raise InputError(f"learning_rate must be positive, not {self.learning_rate}.")
 

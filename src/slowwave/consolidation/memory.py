@@ -12,8 +12,7 @@ from slowwave.consolidation.batches import Adapter, batches
 from slowwave.consolidation.calling import resting
 from slowwave.consolidation.contents import Contents
 from slowwave.consolidation.observing import observe
-from slowwave.consolidation.stage import check_count
-from slowwave.errors import InputError, StorageError
+from slowwave.errors import InputError, StorageError, whole_number
 from slowwave.storage import Arrays, Format, PathLike
 
 FORMAT = Format("memory", version=1)
@@ -86,7 +85,7 @@ class Memory:
         self, per_class: int = 8, seed: int = 0
     ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """Draw dreams in the shape of the observed samples, with their labels, class by class."""
-        check_count("per_class", per_class)
+        whole_number("per_class", per_class)
         dreams, labels = self.contents.dreamer(seed).draw(per_class)
         return dreams.view(-1, *self.contents.entry.shape).numpy(), labels.numpy()
 

@@ -17,8 +17,8 @@ from slowwave.consolidation.forgetting import LEAST_GAIN, check_observed, least_
 from slowwave.consolidation.memory import Memory
 from slowwave.consolidation.network import Network
 from slowwave.consolidation.report import SleepReport, StageReport
-from slowwave.consolidation.stage import Bedtime, Snapshot, Stage, check_count
-from slowwave.errors import InputError
+from slowwave.consolidation.stage import Bedtime, Snapshot, Stage
+from slowwave.errors import InputError, whole_number
 
 DEFAULT_STAGES = (DreamReplay(),)
 
@@ -117,7 +117,7 @@ def _night(
 
 
 def _check_arguments(memory: Memory, stages: Sequence[Stage], seed: int) -> None:
-    check_count("seed", seed, least=0)
+    whole_number("seed", seed, least=0)
     if not isinstance(memory, Memory):
         raise InputError(f"Call sleep(model, memory) with a Memory, not {type(memory).__name__}.")
     if (

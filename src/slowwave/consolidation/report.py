@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.dreaming.mixture import FEWEST_SAMPLES
+from slowwave.errors import MOST_NAMES, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_ROWS = 30
-MOST_NAMES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +113,9 @@ class SleepReport:
             yield f"Recall on the recent real data: {before:.1%} before, {after:.1%} after."
         if self.borrowers:
             few = f"Classes with fewer than {FEWEST_SAMPLES} samples"
-            yield f"{few}, which keep their mean and borrow a spread: {_listed(self.borrowers)}."
+            yield f"{few}, which keep their mean and borrow a spread: {listed(self.borrowers)}."
         if self.unknown_outputs:
-            yield f"Outputs never observed, so not protected: {_listed(self.unknown_outputs)}."
+            yield f"Outputs never observed, so not protected: {listed(self.unknown_outputs)}."
 
 
 def _layers(names: Sequence[str]) -> str:
@@ -123,9 +123,4 @@ def _layers(names: Sequence[str]) -> str:
     parents = {name.partition(".")[0] for name in names}
     if len(names) > MOST_NAMES and len(parents) == 1:
         return f"{len(names)} layers in {parents.pop()}"
-    return _listed(names)
-
-
-def _listed(names: Sequence[object]) -> str:
-    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(map(str, names[:MOST_NAMES])) + more
+    return listed(names)

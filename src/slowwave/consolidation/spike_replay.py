@@ -11,8 +11,8 @@ from torch import nn
 
 from slowwave.consolidation.activity import Activity
 from slowwave.consolidation.network import Network
-from slowwave.consolidation.stage import Bedtime, Treatment, check_count, layer_of, out_of_reach
-from slowwave.errors import InputError
+from slowwave.consolidation.stage import Bedtime, Treatment, layer_of, out_of_reach
+from slowwave.errors import InputError, whole_number
 
 CONSTANTS = ("input_rate", "gain", "thresholds", "inc", "dec")
 
@@ -56,7 +56,7 @@ class SpikeReplay:
         )
         if missing and (customised or len(missing) < len(CONSTANTS)):
             raise InputError(f"A night with fixed constants also needs {', '.join(missing)}.")
-        check_count("naps", self.naps)
+        whole_number("naps", self.naps)
 
     def run(self, bedtime: Bedtime) -> Treatment:
         network, chains = bedtime.network, []

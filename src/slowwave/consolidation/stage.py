@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
@@ -12,7 +11,6 @@ from slowwave.consolidation.contents import Contents
 from slowwave.consolidation.network import Network
 from slowwave.dreaming.dreamer import Dreamer
 from slowwave.dreaming.tokens import thinned
-from slowwave.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,6 @@ class Snapshot:
     def restore(self) -> None:
         for parameter, copy in self._pairs:
             parameter.copy_(copy)
-
-
-def check_count(name: str, count: object, least: int = 1) -> None:
-    if not isinstance(count, Integral) or int(count) < least:
-        raise InputError(f"{name} must be a whole number from {least}, not {count!r}.")
 
 
 def layer_of(parameter: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.data import spelling
+from slowwave.data import spelling, sql
 from slowwave.data.cells import PARQUET, WORKBOOKS, load_cells
 from slowwave.data.header import find_header
 from slowwave.data.records import Coded, Options
@@ -30,7 +30,7 @@ class Table:
         stores_numbers = path.suffix.lower() in PARQUET + WORKBOOKS
         self._mark = "." if stores_numbers else options.decimal
         self._database.execute(
-            f"CREATE MACRO tidy(cell) AS nfc_normalize(trim(cell, {_text(spelling.SPACES)}))"
+            f"CREATE MACRO tidy(cell) AS nfc_normalize(trim(cell, {sql.text(spelling.SPACES)}))"
         )
         self._stored_numbers: set[str] = set()
         if stored_names:
@@ -77,8 +77,8 @@ class Table:
         found = self._rows(
             f"""SELECT place FROM {self._cells(unknown)} GROUP BY place HAVING 0 > sum(CASE
                 WHEN try_cast(cell AS DOUBLE) IS NOT NULL THEN 1
-                WHEN {_matches(spelling.MISSING)} THEN 0
-                WHEN {_matches(spelling.NUMBER_LIKE)} THEN 1 ELSE -1 END)"""
+                WHEN {sql.matches(spelling.MISSING)} THEN 0
+                WHEN {sql.matches(spelling.NUMBER_LIKE)} THEN 1 ELSE -1 END)"""
         )
         places = {place for (place,) in found}
         return [name for name in self.names if self._column(name) in places]
@@ -107,7 +107,7 @@ class Table:
                     f"SELECT ifnull({stored}::DOUBLE, 'nan') FROM stored"
                 )
         else:
-            matrix = self._array(f"SELECT {_number(mark)} FROM {cells}").reshape(len(self), -1)
+            matrix = self._array(f"SELECT {sql.number(mark)} FROM {cells}").reshape(len(self), -1)
         if (unread := np.isinf(matrix)).any():
             row, column = map(int, np.unravel_index(unread.argmax(), matrix.shape))
             query = f"SELECT {self._column(names[column])} FROM body LIMIT 1 OFFSET {row}"
@@ -123,11 +123,11 @@ class Table:
     def _decimal_mark(self, cells: str) -> str:
         """The mark that the numbers show, as 1,5 and 1.234,5 do and 1,234 does not."""
         marked = f"(SELECT cell FROM {cells} WHERE cell LIKE '%.%' OR cell LIKE '%,%')"
-        point, comma = (_matches(spelling.number_pattern(mark)) for mark in ".,")
+        point, comma = (sql.matches(spelling.number_pattern(mark)) for mark in ".,")
         telling = f"SELECT {point} AS is_point FROM {marked} WHERE {point} <> {comma} LIMIT 1000"
         if votes := Counter(is_point for (is_point,) in self._rows(telling)):
             return "." if votes[True] >= votes[False] else ","
-        doubtful = _matches(spelling.AMBIGUOUS)
+        doubtful = sql.matches(spelling.AMBIGUOUS)
         if self._usual_mark:
             doubtful += " AND cell LIKE '%,%'"
         for (cell,) in self._rows(f"SELECT cell FROM {marked} WHERE {doubtful} LIMIT 1"):
@@ -166,16 +166,16 @@ class Table:
     def _select_body(self, header_row: int, header: list[str]) -> None:
         """Name the rows below the header `body`, less blank ones and repeats of the header."""
         first, last = min(self._places.values()), max(self._places.values())
-        row = _joined(range(len(header)))
+        row = sql.joined(range(len(header)))
         # The cheap tests come first, so that few rows meet the dear ones.
         self._database.execute(
             f"""DELETE FROM raw WHERE CASE WHEN rowid <= {header_row} THEN true
-                    WHEN c{last} = {_text(header[last])} THEN {row} = {_text("".join(header))}
+                    WHEN c{last} = {sql.text(header[last])} THEN {row} = {sql.text("".join(header))}
                     WHEN regexp_matches(concat(c{first}, c{last}), '[!-~]') THEN false
                     ELSE tidy({row}) = '' END;
                 CREATE VIEW body AS FROM raw"""
         )
-        unnamed = _joined([place for place, name in enumerate(header) if place and not name])
+        unnamed = sql.joined([place for place, name in enumerate(header) if place and not name])
         overflow = f"CASE WHEN {unnamed} <> '' THEN tidy({unnamed}) <> '' ELSE false END"
         ragged = self._array(f"SELECT c{last} IS NULL OR {overflow} FROM body")
         self._length = len(ragged)
@@ -199,32 +199,3 @@ class Table:
     def _array(self, query: str) -> NDArray[Any]:
         [column] = self._database.execute(query).fetchnumpy().values()
         return np.asarray(column)
-
-
-def _number(decimal: str) -> str:
-    """SQL for the value of `cell`: NaN if it is missing, and infinity if it is no number."""
-    other = spelling.other_mark(decimal)
-    dropped = f"{other}%{spelling.SPACES}{spelling.GROUPING}{spelling.CURRENCIES}"
-    bare = f"translate(cell, {_text(decimal + spelling.MINUS + dropped)}, '.-')"
-    plain = f"try_cast(replace(cell, '{decimal}', '.') AS DOUBLE)"
-    return f"""coalesce(
-        CASE WHEN NOT (contains(cell, '{other}') OR contains(cell, '_')) THEN {plain} END,
-        CASE WHEN {_matches(spelling.MISSING)} THEN 'nan'::DOUBLE
-            WHEN {_matches(spelling.number_pattern(decimal))}
-            THEN try_cast({bare} AS DOUBLE) / if(contains(cell, '%'), 100, 1) END,
-        'inf'::DOUBLE)"""
-
-
-def _text(text: str) -> str:
-    """A text as an SQL expression. In hexadecimal, nothing in it needs escaping."""
-    return f"decode(unhex('{text.encode().hex()}'))"
-
-
-def _matches(pattern: str) -> str:
-    """SQL for whether `cell` fits the pattern, with any spaces around it."""
-    spaces = f"[{spelling.SPACES}]*"
-    return f"regexp_full_match(cell, {_text(f'{spaces}({pattern}){spaces}')})"
-
-
-def _joined(places: Sequence[int]) -> str:
-    return f"concat({', '.join(['NULL', *(f'c{place}' for place in places)])})"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slowwave.errors import InputError
+from slowwave.errors import InputError, whole_number
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,15 @@ class Settings:
 
     def __post_init__(self) -> None:
         sizes = self.hidden_layer_sizes
-        if not isinstance(sizes, Sequence) or not all(map(_is_count, sizes)):
+        if not isinstance(sizes, Sequence):
             raise InputError(f"hidden_layer_sizes must be like (256, 128), not {sizes!r}.")
+        for size in sizes:
+            whole_number("Each of hidden_layer_sizes", size)
         for name in ("epochs", "memory_budget"):
-            if (value := getattr(self, name)) is not None and not _is_count(value):
-                raise InputError(f"{name} must be a positive whole number, not {value!r}.")
+            if (value := getattr(self, name)) is not None:
+                whole_number(name, value)
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be positive, not {self.learning_rate!r}.")
-
         if not 0 <= self.alpha < math.inf:
             raise InputError(f"alpha must be zero or more, not {self.alpha!r}.")
 
@@ -41,7 +42,3 @@ class Settings:
     def plain(self) -> dict[str, Any]:
         """For JSON, which takes none of the NumPy numbers that a search over settings gives."""
         return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
-
-
-def _is_count(value: object) -> bool:
-    return isinstance(value, int | np.integer) and bool(value > 0)

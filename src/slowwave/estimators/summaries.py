@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.data.records import Records
+from slowwave.errors import listed
 from slowwave.estimators.doubts import gist
 from slowwave.estimators.model import Model
 
 if TYPE_CHECKING:
     from slowwave.estimators.lessons import Lesson
-
-MOST_NAMES = 10
 
 
 def lesson_summary(path: Path, model: Model, lesson: "Lesson", records: Records) -> str:
@@ -68,11 +67,11 @@ def _notes(lesson: "Lesson", records: Records) -> Iterator[str]:
     elif layout.kind == "table":
         yield f"Label column: {layout.label!r}. Numeric columns: {len(layout.numeric):,}."
         if layout.categorical:
-            yield f"Columns of categories: {_listed(layout.categorical)}."
+            yield f"Columns of categories: {listed([*map(repr, layout.categorical)])}."
     elif layout.kind == "image":
         yield f"Backbone: {layout.backbone}, at {layout.image_size} pixels."
     if records.unused_columns:
-        yield f"Columns left out: {_listed(records.unused_columns)}."
+        yield f"Columns left out: {listed([*map(repr, records.unused_columns)])}."
     first_spelling: dict[str, int] = {}
     for output, label in enumerate(lesson.labels):
         twin = first_spelling.setdefault(gist(label), output)
@@ -92,8 +91,3 @@ def _table(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
 
 def _percent(share: float) -> str:
     return f"{share:.1%}"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(map(repr, names[:MOST_NAMES])) + more

@@ -1,15 +1,9 @@
 """Refusing settings that cannot be used, by name."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 
 from slowwave.errors import InputError
-
-
-def require_counts(minimum: int = 1, **settings: object) -> None:
-    for name, value in settings.items():
-        if not (isinstance(value, Integral) and int(value) >= minimum):
-            raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}.")
 
 
 def require_positive(**settings: object) -> None:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from slowwave.errors import whole_number
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_counts, require_positive, require_shares
+from slowwave.forward_forward.checks import require_positive, require_shares
 from slowwave.forward_forward.layer import Layer
 from slowwave.forward_forward.network import LabelNetwork, Network
 from slowwave.forward_forward.rule import Response, Rule
@@ -56,7 +57,7 @@ class Homeostatic(Rule):
         require_positive(label_strength=self.label_strength)
         require_shares(whitening=self.whitening, sharpening=self.sharpening)
         if self.winners is not None:
-            require_counts(winners=self.winners)
+            whole_number("winners", self.winners)
 
     def positive_loss(self, seen: Response) -> Tensor:
         assert isinstance(seen.layer, WinnerLayer)

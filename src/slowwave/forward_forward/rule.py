@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from slowwave.errors import InputError, unknown
+from slowwave.errors import InputError, unknown, whole_number
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_counts, require_lists, require_positive
+from slowwave.forward_forward.checks import require_lists, require_positive
 from slowwave.forward_forward.layer import ACTIVATIONS, Layer
 from slowwave.forward_forward.network import LabelNetwork, Network
 from slowwave.forward_forward.scaling import Scaler
@@ -57,14 +57,14 @@ class Rule:
 
     def __post_init__(self) -> None:
         require_positive(learning_rate=self.learning_rate)
-        require_counts(batch_size=self.batch_size)
+        whole_number("batch_size", self.batch_size)
         if self.activation not in ACTIVATIONS:
             raise unknown("activation", self.activation, ACTIVATIONS)
         require_lists(thresholds=self.thresholds)
         if self.widths is not None:
             require_lists(widths=self.widths)
             for width in self.widths:
-                require_counts(width=width)
+                whole_number("width", width)
 
     def positive_loss(self, seen: Response) -> Tensor:
         """The loss of each real sample, or their mean."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from slowwave.forward_forward.checks import require_counts
+from slowwave.errors import whole_number
 
 
 class Phase(NamedTuple):
@@ -39,8 +39,8 @@ class Alternating:
     breaks_change_rate: bool = True
 
     def __post_init__(self) -> None:
-        require_counts(awake=self.awake)
-        require_counts(0, asleep=self.asleep)
+        whole_number("awake", self.awake)
+        whole_number("asleep", self.asleep, least=0)
 
     def __call__(self, epoch: int, batch: int) -> Phase:
         awake = 1 if self.breaks and epoch % 2 else self.awake

@@ -10,9 +10,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
-from slowwave.errors import InputError
+from slowwave.errors import InputError, whole_number
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_counts
 from slowwave.forward_forward.learner import NEGATIVE, POSITIVE, Learner
 from slowwave.forward_forward.negatives import Negatives, WrongLabel
 from slowwave.forward_forward.network import Network
@@ -49,7 +48,8 @@ class Trainer:
         repeats: int = 1,
         seed: int = 0,
     ) -> None:
-        require_counts(epochs=epochs, repeats=repeats)
+        whole_number("epochs", epochs)
+        whole_number("repeats", repeats)
         self.network = network
         self.rule = rule
         self.data = _scaled(network, x, y)

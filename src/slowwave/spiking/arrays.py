@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,6 @@ def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> flo
         limits = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
         raise InputError(f"{name} must be a finite number {limits}, not {value!r}.")
     return float(array)
-
-
-def whole_number(name: str, value: object, low: int = 0) -> int:
-    if not isinstance(value, Integral) or int(value) < low:
-        raise InputError(f"{name} must be a whole number of at least {low}, not {value!r}.")
-    return int(value)
 
 
 def real_array(name: str, values: ArrayLike) -> NDArray[Any]:

@@ -8,8 +8,8 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from slowwave.errors import InputError
-from slowwave.spiking.arrays import IndexArray, number, real_array, whole_number
+from slowwave.errors import InputError, whole_number
+from slowwave.spiking.arrays import IndexArray, number, real_array
 from slowwave.spiking.spikes import SpikeLists, in_blocks
 from slowwave.spiking.threads import ALONE, Team
 
@@ -47,8 +47,8 @@ class Stimulus:
         if not values.size or not ((values >= 0) & (values <= 1)).all():
             raise InputError("mean must have one value per input, each from 0 to 1, and no NaN.")
         chances = np.minimum(values.ravel() * number("rate", rate) * SECONDS_PER_STEP, 1)
-        self.shape = (whole_number("steps", steps), values.size)
-        random = np.random.default_rng(whole_number("seed", seed))
+        self.shape = (whole_number("steps", steps, 0), values.size)
+        random = np.random.default_rng(whole_number("seed", seed, 0))
         key = random.integers(2**64, dtype=np.uint64)
         if shuffled:
             chances = random.permutation(chances)
@@ -79,7 +79,7 @@ def _window_layout(
             f"window needs a side, or a height and a width, and a mean with at least two axes; "
             f"got window={window!r} and a mean of shape {shape}."
         )
-    height, width = (whole_number("window", side, 1) for side in np.resize(sides, 2).tolist())
+    height, width = (whole_number("window", side) for side in np.resize(sides, 2).tolist())
     if height > shape[-2] or width > shape[-1]:
         raise InputError(f"window {height} x {width} does not fit a mean of shape {shape}.")
     index = np.arange(math.prod(shape)).reshape(-1, *shape[-2:])

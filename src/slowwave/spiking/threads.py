@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from numba import config
 
-from slowwave.spiking.arrays import whole_number
+from slowwave.errors import whole_number
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ class Team(ThreadPoolExecutor):
     """The calling thread and its helpers, which start when first needed."""
 
     def __init__(self, threads: int | None) -> None:
-        self.size = default_threads() if threads is None else whole_number("threads", threads, 1)
+        self.size = default_threads() if threads is None else whole_number("threads", threads)
         super().__init__(self.size, "slowwave")
 
     def share(
