@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 
-MOST_NAMES = 10
+MOST_NAMES = 8
 
 
 class SlowwaveError(Exception):
