@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import slowwave as sw
-from slowwave.dreaming.tokens import summarised, thinned
+from slowwave.dreaming.tokens import gists_and_details, thinned
 
 LENGTH, WIDTH = 65, 64
 TOKENS = (LENGTH, WIDTH)
@@ -45,13 +45,13 @@ def observed(model, at="mix", count=30):
     return memory
 
 
-def test_a_summary_is_the_first_token_the_others_mean_and_one_difference():
+def test_a_gist_and_its_details_add_up_to_the_sample():
     samples = torch.randn(50, 5, 3, generator=torch.Generator().manual_seed(0))
-    first, mean, difference = summarised(samples, torch.Generator().manual_seed(0)).chunk(3, 1)
+    gists, details = gists_and_details(samples, torch.Generator().manual_seed(0))
+    first, mean = gists.chunk(2, 1)
     torch.testing.assert_close((first, mean), (samples[:, 0], samples[:, 1:].mean(1)))
-    distances, places = (samples - (mean + difference)[:, None]).norm(dim=2).min(1)
-    assert distances.max() < 1e-5
-    assert set(places.tolist()) == {1, 2, 3, 4}
+    rebuilt = mean[:, None] + details
+    torch.testing.assert_close(rebuilt.sort(1).values, samples[:, 1:].sort(1).values)
 
 
 @pytest.mark.parametrize(("length", "kept"), [(5, 5), (26, 9), (257, 86)])

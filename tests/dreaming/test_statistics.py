@@ -8,22 +8,21 @@ from hypothesis import strategies as st
 
 from slowwave.dreaming import statistics
 from slowwave.dreaming.budget import MEAN_AND_VARIANCE, plan
-from slowwave.dreaming.dreamer import Bounds, Dreamer
+from slowwave.dreaming.dreamer import Dreamer
 from slowwave.dreaming.moments import standard_deviation
-from slowwave.dreaming.statistics import Gatherer
+from slowwave.dreaming.statistics import Gatherer, Statistics
 
 
 def gather(*tasks, budget=None):
     """Each task is (rows, labels or one label)."""
-    edge = torch.full([tasks[0][0].shape[1]], torch.inf)
-    mixtures, bounds = {}, Bounds(edge, -edge)
+    statistics = Statistics.empty(tasks[0][0].shape[1])
     for rows, labels in tasks:
-        gatherer = Gatherer(mixtures, bounds, budget, reserved=0)
+        gatherer = Gatherer(statistics, budget, reserved=0)
         labels = torch.as_tensor(labels).expand(len(rows))
         for batch in zip(torch.tensor(rows).float().split(100), labels.split(100), strict=True):
             gatherer.add(*batch)
-        mixtures, bounds = gatherer.finish(), gatherer.bounds
-    return mixtures, Dreamer(mixtures, bounds, torch.Generator().manual_seed(0))
+        statistics = gatherer.finish()
+    return statistics.mixtures, Dreamer(*statistics, torch.Generator().manual_seed(0))
 
 
 def correlated(rows, features, seed=0):

@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from slowwave.consolidation.activity import Activity
 from slowwave.consolidation.entry import Entry
 from slowwave.dreaming.budget import Plan
 from slowwave.dreaming.dreamer import Bounds, Dreamer
 from slowwave.dreaming.mixture import Mixture
+from slowwave.dreaming.statistics import Statistics
 from slowwave.dreaming.tokens import TokenDreamer
 from slowwave.storage import Arrays
+
+DETAILS = "details."
 
 
 class Recall(NamedTuple):
@@ -28,30 +32,30 @@ class Recall(NamedTuple):
 @dataclass(frozen=True)
 class Contents:
     entry: Entry
-    bounds: Bounds
-    mixtures: dict[int, Mixture]
+    statistics: Statistics
+    details: Statistics | None
+    """Only for tokens, whose `statistics` describe their gists."""
     recalls: dict[int, Recall]
     activities: dict[str, Activity]
 
+    @property
+    def mixtures(self) -> dict[int, Mixture]:
+        return self.statistics.mixtures
+
     def dreamer(self, seed: int) -> Dreamer:
         generator = torch.Generator().manual_seed(int(seed))
-        if self.entry.tokens:
-            return TokenDreamer(self.mixtures, self.bounds, generator, self.entry.shape[0])
-        return Dreamer(self.mixtures, self.bounds, generator)
+        if self.details:
+            return TokenDreamer(self.statistics, self.details, self.entry.shape[0], generator)
+        return Dreamer(*self.statistics, generator)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Each part of the mixtures is one flat array, class after class."""
-        mixtures = list(self.mixtures.values())
-        tensors = {
-            name: torch.cat([part.flatten() for part in parts])
-            for name, parts in zip(Mixture._fields, zip(*mixtures, strict=True), strict=True)
-        }
+        tensors = _flattened(self.statistics)
+        if self.details:
+            tensors |= {DETAILS + name: part for name, part in _flattened(self.details).items()}
         tensors["labels"] = torch.tensor(list(self.mixtures))
-        tensors["sizes"] = torch.tensor([one.directions.shape for one in mixtures]).int()
         tensors["recalls"] = torch.from_numpy(
             np.array([self.recalls[label] for label in self.mixtures])
         )
-        tensors["bounds"] = torch.stack(self.bounds)
         for index, activity in enumerate(self.activities.values()):
             tensors[f"chain{index}"] = activity.summary.clone()
         return {name: tensor.numpy() for name, tensor in tensors.items()}
@@ -69,23 +73,40 @@ class Contents:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("it holds NaN or infinity")
         entry, labels = Entry(**fields["entry"]), tensors["labels"].tolist()
-        features = entry.remembered
-        shapes = [_shapes(features, Plan(R, K, r)) for K, r, R in tensors["sizes"].tolist()]
-        parts = [
-            map(torch.reshape, torch.split(tensors[name], [math.prod(shape) for shape in own]), own)
-            for name, own in zip(Mixture._fields, zip(*shapes, strict=True), strict=True)
-        ]
         activities = [
             Activity(**chain, summary=tensors[f"chain{index}"])
             for index, chain in enumerate(fields["chains"])
         ]
         return cls(
             entry,
-            Bounds(*tensors["bounds"].view(2, features)),
-            dict(zip(labels, map(Mixture, *parts), strict=True)),
+            _unflattened(tensors, "", labels, entry.remembered),
+            _unflattened(tensors, DETAILS, labels, entry.shape[-1]) if entry.tokens else None,
             dict(zip(labels, map(Recall._make, tensors["recalls"].tolist()), strict=True)),
             {activity.layers[0]: activity for activity in activities},
         )
+
+
+def _flattened(statistics: Statistics) -> dict[str, Tensor]:
+    """Each part of the mixtures as one flat array, class after class."""
+    mixtures = list(statistics.mixtures.values())
+    tensors = {
+        name: torch.cat([part.flatten() for part in parts])
+        for name, parts in zip(Mixture._fields, zip(*mixtures, strict=True), strict=True)
+    }
+    tensors["sizes"] = torch.tensor([one.directions.shape for one in mixtures]).int()
+    return tensors | {"bounds": torch.stack(statistics.bounds)}
+
+
+def _unflattened(
+    tensors: dict[str, Tensor], prefix: str, labels: list[int], features: int
+) -> Statistics:
+    shapes = [_shapes(features, Plan(R, K, r)) for K, r, R in tensors[f"{prefix}sizes"].tolist()]
+    parts = [
+        map(torch.reshape, torch.split(tensors[prefix + name], list(map(math.prod, own))), own)
+        for name, own in zip(Mixture._fields, zip(*shapes, strict=True), strict=True)
+    ]
+    mixtures = dict(zip(labels, map(Mixture, *parts), strict=True))
+    return Statistics(mixtures, Bounds(*tensors[f"{prefix}bounds"].view(2, features)))
 
 
 def _shapes(features: int, plan: Plan) -> list[tuple[int, ...]]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from slowwave.consolidation.batches import Inputs
 from slowwave.consolidation.calling import call, layer_named, takes_tokens
 from slowwave.consolidation.tracing import Trace
-from slowwave.dreaming.tokens import PARTS
+from slowwave.dreaming.tokens import GIST_TOKENS
 from slowwave.errors import InputError
 
 AT_HINT = "Name a layer that takes one vector for each sample, as in Memory(at='classifier')."
@@ -28,7 +28,7 @@ class Entry:
         arguments: The shape and dtype of one sample in each of the model's arguments.
         below: The parameters and buffers that the input of `at` depends on.
         digest: Their SHA-256, which tells when the statistics have gone stale.
-        tokens: Whether a sample is a set of tokens, of which a summary is remembered.
+        tokens: Whether a sample is a set of tokens, remembered by its gist and details.
     """
 
     at: str | None
@@ -40,8 +40,8 @@ class Entry:
 
     @property
     def remembered(self) -> int:
-        """How many numbers of each sample the statistics describe."""
-        return PARTS * self.shape[-1] if self.tokens else math.prod(self.shape)
+        """How many numbers the statistics describe: those of a sample, or of its gist."""
+        return GIST_TOKENS * self.shape[-1] if self.tokens else math.prod(self.shape)
 
     @classmethod
     def of(cls, model: nn.Module, inputs: Inputs, at: str | None) -> "Entry":

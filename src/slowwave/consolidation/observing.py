@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain
 
 import torch
@@ -16,9 +17,8 @@ from slowwave.consolidation.contents import Contents, Recall
 from slowwave.consolidation.entry import AT_HINT, Entry
 from slowwave.consolidation.exam import Exam
 from slowwave.consolidation.network import Network
-from slowwave.dreaming.dreamer import Bounds
-from slowwave.dreaming.statistics import Gatherer
-from slowwave.dreaming.tokens import PARTS, summarised
+from slowwave.dreaming.statistics import Gatherer, Statistics
+from slowwave.dreaming.tokens import GIST_TOKENS, gists_and_details
 from slowwave.errors import InputError
 
 HEADER_BYTES = 1500
@@ -46,9 +46,13 @@ def observe(
             network = Network(model, entry)
 
     activities = continued(model, network.trace.chains, old.activities if old else {})
-    unbounded = torch.full([entry.remembered], torch.inf, dtype=torch.float32)
-    bounds = old.bounds if old else Bounds(unbounded, -unbounded)
-    gatherer = Gatherer(old.mixtures if old else {}, bounds, budget, _reserved(entry, activities))
+    gather = partial(
+        Gatherer, budget=budget, reserved=_reserved(entry, activities), ways=1 + entry.tokens
+    )
+    gatherer = gather(old.statistics if old else Statistics.empty(entry.remembered))
+    detailer = None
+    if entry.tokens:
+        detailer = gather(old.details if old and old.details else Statistics.empty(entry.shape[1]))
     seen: Counter[int] = Counter()
     right: Counter[int] = Counter()
     generator = torch.Generator().manual_seed(0)
@@ -56,15 +60,18 @@ def observe(
         for inputs, labels in chain([first], batches):
             check_labels(labels, network.outputs)
             samples, scores = network.read(inputs)
-            if entry.tokens:
-                samples = summarised(samples.view(-1, *entry.shape), generator)
+            if detailer:
+                samples, details = gists_and_details(samples.view(-1, *entry.shape), generator)
+                detailer.add(details.flatten(0, 1), labels.repeat_interleave(details.shape[1]))
             gatherer.add(samples, labels)
             seen.update(labels.tolist())
             right.update(labels[scores.argmax(1).cpu() == labels].tolist())
 
     activities = {name: activity for name, activity in activities.items() if activity.rows}
     recalls = dict(old.recalls) if old else {}
-    contents = Contents(entry, gatherer.bounds, gatherer.finish(), recalls, activities)
+    contents = Contents(
+        entry, gatherer.finish(), detailer.finish() if detailer else None, recalls, activities
+    )
     exam = Exam(contents.dreamer(seed=0), sorted(seen))
     for label, dreamt in zip(exam.classes, exam.recall(network).tolist(), strict=True):
         best = max(dreamt, recalls[label].dreamt) if label in recalls else dreamt
@@ -84,7 +91,7 @@ def _check_no_bypass(network: Network, inputs: Inputs) -> None:
 def _takes_a_set_of_tokens(network: Network, inputs: Inputs) -> bool:
     """Whether the scores depend on what is in each row of a sample, and not on the rows' order."""
     shape = network.entry.shape
-    if len(shape) != 2 or shape[0] <= PARTS or network.features <= WIDEST_WHOLE_TOKENS:
+    if len(shape) != 2 or shape[0] <= GIST_TOKENS or network.features <= WIDEST_WHOLE_TOKENS:
         return False
     generator = torch.Generator().manual_seed(0)
     samples = network.read(inputs)[0].view(-1, *shape)
@@ -105,6 +112,7 @@ def _differ(found: Tensor, scores: Tensor) -> bool:
 def _reserved(entry: Entry, activities: dict[str, Activity]) -> int:
     """The bytes that a memory needs apart from its classes."""
     bounds = 8 * entry.remembered
+    for_details = HEADER_BYTES + 8 * entry.shape[1] if entry.tokens else 0
     text = json.dumps([asdict(entry), [one.layers for one in activities.values()]])
     chains = sum(one.summary.nbytes + 150 + 25 * len(one.layers) for one in activities.values())
-    return HEADER_BYTES + bounds + len(json.dumps(text)) + chains
+    return HEADER_BYTES + bounds + for_details + len(json.dumps(text)) + chains

@@ -1,59 +1,54 @@
 """Samples that are sets of tokens, as between the blocks of a transformer.
 
 Laid end to end, the tokens are too many numbers for a few hundred samples to describe. But they
-carry their positions within them, so their order says nothing. A sample is therefore remembered
-by a summary of three tokens' width: its first token, the mean of the others, and how one of
-those differs from that mean. A dream takes the first two from one draw, and a difference from
-each of many more.
+carry their positions within them, so their order says nothing. A sample is therefore split into
+its gist, which is the first token beside the mean of the others, and its details, which are how
+each of those differs from that mean. Each has mixtures of its own, and details are plentiful.
 """
-
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from slowwave.dreaming.dreamer import Bounds, Dreamer
-from slowwave.dreaming.mixture import Mixture
+from slowwave.dreaming.dreamer import Dreamer
+from slowwave.dreaming.statistics import Statistics
 
-PARTS = 3
+GIST_TOKENS = 2
+MOST_DETAILS = 32
 THINNING = 3
 FEWEST_KEPT = 8
 
 
-def summarised(samples: Tensor, generator: torch.Generator) -> Tensor:
-    """One flat summary for each of samples x tokens x width."""
-    count, length, _ = samples.shape
-    mean = samples[:, 1:].mean(1)
-    chosen = samples[torch.arange(count), torch.randint(1, length, [count], generator=generator)]
-    return torch.cat([samples[:, 0], mean, chosen - mean], dim=1)
+def gists_and_details(samples: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """From samples x tokens x width: a flat gist for each sample, and some of its details."""
+    others = samples[:, 1:]
+    mean = others.mean(1)
+    chosen = torch.randperm(others.shape[1], generator=generator)[:MOST_DETAILS]
+    return torch.cat([samples[:, 0], mean], dim=1), others[:, chosen] - mean[:, None]
 
 
 def thinned(dreams: Tensor) -> Tensor:
-    """Dreams of a third of the tokens, with the same summary. They teach as much, and sooner."""
+    """Dreams of a third of the tokens, with the same gist. They teach as much, and sooner."""
     kept = max(FEWEST_KEPT, (dreams.shape[1] - 1) // THINNING)
     return _joined(dreams[:, 0], dreams[:, 1:].mean(1), dreams[:, 1 : 1 + kept])
 
 
 class TokenDreamer(Dreamer):
-    """Dreams of `length` tokens, laid end to end, from mixtures of summaries."""
+    """Dreams of `length` tokens, laid end to end: one gist, and a detail for each other token."""
 
     def __init__(
-        self,
-        mixtures: Mapping[int, Mixture],
-        bounds: Bounds,
-        generator: torch.Generator,
-        length: int,
+        self, gists: Statistics, details: Statistics, length: int, generator: torch.Generator
     ) -> None:
-        super().__init__(mixtures, bounds, generator)
-        self._others = length - 1
-        self.features = self.features // PARTS * length
+        super().__init__(*gists, generator)
+        self._details, self._others = Dreamer(*details, generator), length - 1
+        self.features = length * self._details.features
 
     def of_class(self, label: int, count: int) -> Tensor:
-        draws = super().of_class(label, count * self._others).view(count, self._others, PARTS, -1)
-        return _joined(draws[:, 0, 0], draws[:, 0, 1], draws[:, :, 2]).flatten(1)
+        first, mean = super().of_class(label, count).chunk(GIST_TOKENS, dim=1)
+        details = self._details.of_class(label, count * self._others)
+        return _joined(first, mean, details.view(count, self._others, -1)).flatten(1)
 
     def _static(self, count: int) -> Tensor:
-        """None: the tokens' own scatter does its job, and more noise costs accuracy."""
+        """None: the details do its job, and more noise costs accuracy."""
         return torch.zeros(count, 1)
 
 
