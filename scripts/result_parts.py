@@ -14,13 +14,12 @@ from slowwave.experiments.results import as_text, load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.report import page, tables
 from slowwave.report.continual import through_the_tasks
-from slowwave.report.pictures import STYLE
+from slowwave.report.pictures import STYLE, Picture, panels
 from slowwave.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "results"
 AGREEMENT = 3
-OTHER_READINGS = {"rule.paired": False, "breaks_change_rate": True}
 OUT_OF_REACH = {
     "owm": "not run: the method is not implemented",
     "cifar-10": "not run: the paper's features are not available",
@@ -75,6 +74,35 @@ def forgetting(name, *methods):
     return "![Five tasks of MNIST, without sleep and with it](docs/images/forgetting.png)\n"
 
 
+def curves(name, *experiments):
+    """Accuracy by epoch in the quick cells of these Forward-Forward tables, one panel for each."""
+    tables_run = {each.name: each for each in load_results(RESULTS / name)}
+    with matplotlib.rc_context(STYLE):
+        figure, grid = panels(len(experiments), columns=2, size=(4.2, 2.8))
+        for axes, results in zip(grid, map(tables_run.get, experiments), strict=True):
+            for cell in results.cells:
+                if cell.runs and cell.settings["budget"] == "quick" and not _readings(cell):
+                    history = cell.runs[0].details["history"]
+                    points = ([point[key] for point in history] for key in ("epoch", "accuracy"))
+                    (line,) = axes.plot(*points, ".-", label=cell.published.method)
+                    axes.plot(107, cell.published.accuracy, "<", color=line.get_color())
+            title = f"{results.name}: {cell.settings['data']}, awake {cell.settings['awake']}"
+            axes.set(title=title, xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 90))
+            axes.legend(loc="upper left", ncols=3, columnspacing=1)
+        path = f"images/{name}-curves.png"
+        write_atomically(ROOT / "docs" / path, Picture("", "", figure).png())
+    return f"![Accuracy by epoch]({path})\n\nTriangles mark the paper's final figures.\n"
+
+
+def _readings(cell):
+    """Where a cell reads the caffeine paper otherwise than its preset does."""
+    usual = {"rule.paired": False, "breaks_change_rate": True}
+    if cell.published.table in ("2", "3"):
+        usual["rule.thresholds"] = None
+    changed = (key for key, value in usual.items() if cell.settings.get(key, value) != value)
+    return [f"`{key}={as_text(cell.settings[key])}`" for key in changed]
+
+
 def reproduction(source):
     """Every figure of one source, beside the stored cell that corresponds to it."""
     if source == "explainer":  # Its 1,400 runs take seconds, and are not kept in the repository.
@@ -127,9 +155,4 @@ def _ours(cell, figure):
     ours = f"{tables.spread(mean, std)}, n = {len(cell.runs)}"
     if "epochs" in cell.settings:
         ours += f", {cell.settings['epochs']} epochs x {cell.settings['repeats']}"
-    if figure.table in ("2", "3") and "rule.thresholds" in cell.settings:
-        ours += f", `rule.thresholds={as_text(cell.settings['rule.thresholds'])}`"
-    for key, usual in OTHER_READINGS.items():
-        if cell.settings.get(key, usual) != usual:
-            ours += f", `{key}={as_text(cell.settings[key])}`"
-    return [ours, "agrees" if agrees else "**differs**"]
+    return [", ".join([ours, *_readings(cell)]), "agrees" if agrees else "**differs**"]
