@@ -82,8 +82,8 @@ def _samples(cells: Cells) -> Iterator[Picture]:
     overwritten = [cell for cell in cells if cell.method not in ("homeostatic", "groups")]
     sources = _grouped(overwritten, lambda cell: "{data}, {negatives}".format_map(cell.settings))
     for source, some in sources.items():
-        images = some[0].runs[0].arrays
-        if "negative" not in images:
+        stored = (cell.runs[0].arrays for cell in some)
+        if not (images := next((each for each in stored if "negative" in each), None)):
             continue
         figure, all_axes = panels(2, columns=1, size=(7, 1.2))
         for axes, kind in zip(all_axes, KINDS, strict=True):
@@ -153,7 +153,9 @@ def _legend(figure: Any) -> None:
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     named = {name: line for name, line in lines.items() if not name.startswith("_")}
     width, height = figure.get_size_inches()
-    columns = max(1, int(width / (0.6 + 0.07 * max(map(len, named)))))
+    entry = 0.6 + 0.07 * max(map(len, named))
+    width = max(width, entry)
+    columns = int(width / entry)
     figure.set_size_inches(width, height + 0.2 * -(-len(named) // columns))
     figure.legend(named.values(), named, loc="outside lower center", ncols=columns)
 
