@@ -114,6 +114,15 @@ def test_a_column_in_other_units_or_empty_gets_a_warning(slowwave, tmp_path):
     assert re.search(r"'a' lies far outside.*\n.*'b' is empty", err)
 
 
+def test_a_model_under_a_tilde_is_taught_and_not_replaced(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write("first.csv", {"x": (0, 0), "y": (9, 0)})
+    write("second.csv", {"z": (0, 9)})
+    run("learn ~/model first.csv")
+    assert "now knows 3 classes" in run("learn ~/model second.csv")
+    assert set(predictions(run("predict ~/model first.csv"))) == {"x", "y"}
+
+
 def test_the_commands_and_the_estimator_are_one_model(run):
     write("first.csv", {3: (0, 0), 50: (9, 0)})
     write("second.csv", {7: (0, 9)})

@@ -30,6 +30,7 @@ def learn_file(
     """Teach the model one lesson, and say how it went. Lessons given at once take turns."""
     from filelock import FileLock, Timeout
 
+    model_path = model_path.expanduser()
     target = model_path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.with_name(f".{target.name}.lock"))
@@ -86,7 +87,7 @@ def _warn(model: Model, records: Records) -> None:
 
 
 def _load(path: Path) -> Model:
-    if not path.exists():
+    if not path.expanduser().exists():
         raise InputError(f"{path} does not exist. Create it with: slowwave learn {path} DATA")
     return Model.load(path)
 

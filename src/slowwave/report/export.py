@@ -24,7 +24,7 @@ def write_report(
     if baseline and baseline not in methods:
         raise unknown("baseline", baseline, methods)
     per_run = (Path(folder) / "results.csv").resolve()
-    if per_run in (Path(path).resolve() for path in (html, csv, latex) if path):
+    if per_run in (Path(path).expanduser().resolve() for path in (html, csv, latex) if path):
         raise InputError(f"{per_run} is the table of single runs. Give the export another name.")
     page = Path(html or Path(folder) / "report.html")
     write_atomically(page, render(experiments, baseline))
