@@ -47,14 +47,14 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def listed(names: Sequence[object], most: int = MOST_NAMES) -> str:
+def listed(names: Sequence[object]) -> str:
     """Names for a message.
 
-    >>> listed(range(5), most=3)
-    '0, 1, 2 and 2 more'
+    >>> listed(range(10))
+    '0, 1, 2, 3, 4, 5, 6, 7 and 2 more'
     """
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(map(str, names[:MOST_NAMES])) + more
 
 
 @contextmanager

@@ -40,8 +40,9 @@ def observe(
     entry = old.entry if old else Entry.of(model, few, at)
     network = Network(model, entry)
     if at:
-        _check_no_bypass(network, few)
-        if not old and _takes_a_set_of_tokens(network, few):
+        samples, scores = network.read(few)
+        _check_no_bypass(network, samples, scores)
+        if not old and _takes_a_set_of_tokens(network, samples):
             entry = replace(entry, tokens=True)
             network = Network(model, entry)
 
@@ -79,8 +80,7 @@ def observe(
     return contents
 
 
-def _check_no_bypass(network: Network, inputs: Inputs) -> None:
-    samples, scores = network.read(inputs)
+def _check_no_bypass(network: Network, samples: Tensor, scores: Tensor) -> None:
     if _differ(network(samples), scores):
         raise InputError(
             f"The model's scores depend on more than the input of layer {network.entry.at!r}: a "
@@ -88,13 +88,13 @@ def _check_no_bypass(network: Network, inputs: Inputs) -> None:
         )
 
 
-def _takes_a_set_of_tokens(network: Network, inputs: Inputs) -> bool:
+def _takes_a_set_of_tokens(network: Network, samples: Tensor) -> bool:
     """Whether the scores depend on what is in each row of a sample, and not on the rows' order."""
     shape = network.entry.shape
     if len(shape) != 2 or shape[0] <= GIST_TOKENS or network.features <= WIDEST_WHOLE_TOKENS:
         return False
     generator = torch.Generator().manual_seed(0)
-    samples = network.read(inputs)[0].view(-1, *shape)
+    samples = samples.view(-1, *shape)
     # With noise, even a sample whose rows are all alike has an order.
     samples = samples + samples.std() / 2 * torch.randn(samples.shape, generator=generator)
     order = [0, *(1 + torch.randperm(shape[0] - 1, generator=generator)).tolist()]

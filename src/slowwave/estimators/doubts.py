@@ -16,10 +16,10 @@ APART = 1.0
 """In encoded units, which are about standard deviations."""
 
 
-def gist(label: object) -> str:
+def bare_label(label: object) -> str:
     """What is left of a label once a spreadsheet or a typist has had it.
 
-    >>> gist("007"), gist("7.0"), gist("Bolt")
+    >>> bare_label("007"), bare_label("7.0"), bare_label("Bolt")
     ('7', '7', 'bolt')
     """
     return fold(str(label)).removesuffix(".0").lstrip("0")
@@ -33,9 +33,11 @@ def with_known_spellings(model: Model, records: Records, alike: Alike | None) ->
     """
     assert records.labels is not None
     known, found = list(map(str, model.labels)), list(map(str, records.labels.values))
-    absent = {gist(label): label for label in sorted(set(known) - set(found))}
+    absent = {bare_label(label): label for label in sorted(set(known) - set(found))}
     twins = {
-        label: absent[gist(label)] for label in set(found) - set(known) if gist(label) in absent
+        label: absent[bare_label(label)]
+        for label in set(found) - set(known)
+        if bare_label(label) in absent
     }
     if not twins or alike == "distinct":
         return records

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from slowwave.data.records import Records
 from slowwave.errors import listed
-from slowwave.estimators.doubts import gist
+from slowwave.estimators.doubts import bare_label
 from slowwave.estimators.model import Model
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _notes(lesson: "Lesson", records: Records) -> Iterator[str]:
         yield f"Columns left out: {listed([*map(repr, records.unused_columns)])}."
     first_spelling: dict[str, int] = {}
     for output, label in enumerate(lesson.labels):
-        twin = first_spelling.setdefault(gist(label), output)
+        twin = first_spelling.setdefault(bare_label(label), output)
         if twin != output and output >= known:
             yield f"{label!r} and {lesson.labels[twin]!r} look alike, and are now two classes."
 
