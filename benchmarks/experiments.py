@@ -28,18 +28,18 @@ def bare_products(product):
         return [(torch.rand(rows, n), torch.rand(m, n)) for n, m in pairwise(WIDTHS)]
 
     training, scoring = operands(100), operands(1000)
-    slopes = [torch.rand(100, width) for width in WIDTHS[1:]]
-    slopes = [(slope, slope.T.contiguous()) for slope in slopes]
+    grads = [torch.rand(100, width) for width in WIDTHS[1:]]
+    grads = [(grad, grad.T.contiguous()) for grad in grads]
 
     def run():
         for _ in range(500):
-            for layer, ((x, weights), (slope, transposed)) in enumerate(
-                zip(training, slopes, strict=True)
+            for layer, ((x, weights), (grad, transposed)) in enumerate(
+                zip(training, grads, strict=True)
             ):
                 product(x, weights)
                 product(transposed, x.T)
                 if layer:
-                    product(slope, weights.T)
+                    product(grad, weights.T)
         for _ in range(10 * 10 + 5 * 5):
             for x, weights in scoring:
                 product(x, weights)
@@ -53,7 +53,7 @@ def products():
 
     times = {seeds: min(whole(seeds) for _ in range(2)) for seeds in (1, 3)}
 
-    from slowwave.products import product
+    from slowwave.core.matmul import product
 
     plain, fastest = best_seconds(
         bare_products(lambda a, b: a @ b.T), bare_products(product), rounds=2
@@ -82,10 +82,10 @@ def jobs():
 
 def folder():
     """One real record stands in for each of 10,000 runs, since only reading them is timed."""
+    from slowwave.experiments.config.plan import plan
     from slowwave.experiments.experiment import load_experiment, parse_changes
-    from slowwave.experiments.plan import plan
+    from slowwave.experiments.results.store import run_name
     from slowwave.experiments.runner import run_experiment
-    from slowwave.experiments.store import run_name
 
     rows = []
     for cells, seeds in ((100, 100), (5000, 2)):

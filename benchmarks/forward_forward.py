@@ -18,8 +18,8 @@ from torch.nn.functional import one_hot, softplus
 
 from slowwave import ForwardForwardClassifier
 from slowwave import forward_forward as ff
+from slowwave.core.matmul import product
 from slowwave.data.sets import load
-from slowwave.products import product
 
 BATCH, SIZES, CLASSES = 512, (784, 500, 500, 500), 10
 TARGET, AWAKE, LIMIT_SECONDS = 72, 16, 600
@@ -38,10 +38,10 @@ def bare_products(multiply, batches, repeats):
 
     def job():
         for _ in range(batches):
-            for depth, (weight, inputs, slope) in enumerate(layers, 1):
+            for depth, (weight, inputs, grad) in enumerate(layers, 1):
                 for _ in range(repeats):
                     multiply(weight, inputs)
-                    multiply(slope, inputs.T)
+                    multiply(grad, inputs.T)
                 if depth < len(layers):
                     multiply(weight, inputs)
 

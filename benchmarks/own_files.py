@@ -84,7 +84,7 @@ def image_folders(folder):
 
 
 def read_both(train, test, **options):
-    from slowwave.data.files import read
+    from slowwave.data.readers.files import read
     from slowwave.data.records import Options
 
     records = read(train, Options(**options))
@@ -96,9 +96,9 @@ def score(train, test, lessons, seed):
     import numpy as np
 
     from slowwave.data.records import Coded
-    from slowwave.estimators.labels import outputs_for
-    from slowwave.estimators.lessons import teach
-    from slowwave.estimators.settings import Settings
+    from slowwave.estimators.continual.labels import outputs_for
+    from slowwave.estimators.continual.settings import Settings
+    from slowwave.estimators.continual.training import teach
 
     model = None
     for classes in lessons:

@@ -8,10 +8,10 @@ import typer
 from pydantic import BaseModel
 
 from slowwave import cli
+from slowwave.experiments.config.settings import DataSettings
 from slowwave.experiments.experiment import Search
 from slowwave.experiments.protocol import protocol_named
-from slowwave.experiments.results import as_text
-from slowwave.experiments.settings import DataSettings
+from slowwave.experiments.results.tables import as_text
 
 
 def markdown(header, rows):

@@ -7,15 +7,15 @@ from pathlib import Path
 import matplotlib
 from reference_parts import markdown
 
-from slowwave.experiments import published
+from slowwave.core.storage import write_atomically
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment, preset_names
-from slowwave.experiments.plan import plan
-from slowwave.experiments.results import as_text, load_results
+from slowwave.experiments.results import published
+from slowwave.experiments.results.tables import as_text, load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.report import page, tables
 from slowwave.report.continual import through_the_tasks
 from slowwave.report.pictures import STYLE, Picture, panels
-from slowwave.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "results"

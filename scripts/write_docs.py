@@ -10,7 +10,7 @@ from pathlib import Path
 import reference_parts
 import result_parts
 
-from slowwave.storage import write_atomically
+from slowwave.core.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
 PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)

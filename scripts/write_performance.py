@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from slowwave.storage import write_atomically
+from slowwave.core.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "performance.md"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.plan import plan
-from slowwave.experiments.results import load_results
+from slowwave.experiments.results.tables import load_results
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -2,12 +2,12 @@ import pytest
 import torch
 from torch import nn
 
-from slowwave.products import FastProducts, product
+from slowwave.core.matmul import FastProducts, product
 
 
 @pytest.fixture(autouse=True)
 def onednn_even_where_it_is_slower(monkeypatch):
-    monkeypatch.setattr("slowwave.products.USE_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr("slowwave.core.matmul.USE_ONEDNN", torch.backends.mkldnn.is_available())
 
 
 @pytest.mark.parametrize("shape", [(3, 300), (200, 300), (5, 40, 300)])

@@ -3,8 +3,8 @@ import os
 import numpy as np
 import pytest
 
-from slowwave.errors import StorageError
-from slowwave.storage import Format, write_atomically
+from slowwave.core.errors import StorageError
+from slowwave.core.storage import Format, write_atomically
 
 THING = Format("thing", 2)
 

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from slowwave.consolidation import SpikeReplay as SpikeReplay
     from slowwave.consolidation import grow_output as grow_output
     from slowwave.consolidation import sleep as sleep
-    from slowwave.errors import InputError as InputError
-    from slowwave.errors import SlowwaveError as SlowwaveError
-    from slowwave.errors import StorageError as StorageError
-    from slowwave.estimators.continual import ContinualClassifier as ContinualClassifier
+    from slowwave.core.errors import InputError as InputError
+    from slowwave.core.errors import SlowwaveError as SlowwaveError
+    from slowwave.core.errors import StorageError as StorageError
+    from slowwave.estimators.continual.classifier import ContinualClassifier as ContinualClassifier
     from slowwave.estimators.forward_forward import (
         ForwardForwardClassifier as ForwardForwardClassifier,
     )
@@ -25,10 +25,10 @@ _HOMES = {
     "SpikeReplay": "consolidation",
     "grow_output": "consolidation",
     "sleep": "consolidation",
-    "SlowwaveError": "errors",
-    "InputError": "errors",
-    "StorageError": "errors",
-    "ContinualClassifier": "estimators.continual",
+    "SlowwaveError": "core.errors",
+    "InputError": "core.errors",
+    "StorageError": "core.errors",
+    "ContinualClassifier": "estimators.continual.classifier",
     "ForwardForwardClassifier": "estimators.forward_forward",
 }
 __all__ = list(_HOMES)

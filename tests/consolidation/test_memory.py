@@ -13,8 +13,8 @@ from torch import nn
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import slowwave as sw
-from slowwave.errors import InputError, StorageError
-from slowwave.storage import Format
+from slowwave.core.errors import InputError, StorageError
+from slowwave.core.storage import Format
 
 FORMS = {
     "numpy": lambda x, y: (x.double().numpy(), y.int().numpy()),

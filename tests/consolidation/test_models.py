@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
 import slowwave as sw
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 IMAGE = (1, 4, 4)
 

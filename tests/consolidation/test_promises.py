@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 import slowwave as sw
-from slowwave.consolidation.stage import Treatment
+from slowwave.consolidation.stages.base import StageOutcome
+from slowwave.core.errors import InputError
 from slowwave.data import sets
-from slowwave.errors import InputError
 
 STAGES = pytest.mark.parametrize(
     "stage", [sw.DreamReplay(steps=80), sw.SpikeReplay(naps=60)], ids=lambda stage: stage.name
@@ -26,12 +26,12 @@ class Vandal:
     def __init__(self, value=0.0, error=None):
         self.value, self.error = value, error
 
-    def run(self, bedtime):
-        for parameter in bedtime.network.parameters.values():
+    def run(self, context):
+        for parameter in context.network.parameters.values():
             parameter.fill_(self.value)
         if self.error:
             raise self.error
-        return Treatment({}, {})
+        return StageOutcome({}, {})
 
 
 def digits():

@@ -6,12 +6,12 @@ import torch
 from torch import nn
 
 import slowwave as sw
-from slowwave.consolidation import naps
-from slowwave.consolidation.calling import resting
-from slowwave.consolidation.network import Network
-from slowwave.consolidation.stage import Bedtime
-from slowwave.consolidation.tracing import Trace
-from slowwave.errors import InputError
+from slowwave.consolidation.stages import spike_search
+from slowwave.consolidation.stages.base import StageContext
+from slowwave.core.errors import InputError
+from slowwave.models.forward import eval_mode
+from slowwave.models.split import Network
+from slowwave.models.tracing import Trace
 from slowwave.spiking import Rule, Stimulus, calibrate, night, reference_night
 
 FIXED = {"input_rate": 200, "gain": 5, "thresholds": [1, 2], "inc": 0.01, "dec": 0.002}
@@ -36,9 +36,11 @@ class OwnLinear(nn.Linear):
 
 
 def run_unchecked(stage, model, memory):
-    with resting(model):
+    with eval_mode(model):
         contents = memory.contents
-        return stage.run(Bedtime(Network(model, contents.entry), contents, contents.dreamer(0), 0))
+        return stage.run(
+            StageContext(Network(model, contents.entry), contents, contents.dreamer(0), 0)
+        )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_each_neuron_keeps_the_rules_own_result_or_nothing(forgetful, monkeypatc
         history.append(result.weights[0])
         return result
 
-    monkeypatch.setattr(naps, "night", recorded_night)
+    monkeypatch.setattr(spike_search, "night", recorded_night)
     assert run_unchecked(sw.SpikeReplay(naps=10), model, memory).settings["naps_kept"] > 2
     for depth, weight in enumerate((model[0].weight, model[2].weight)):
         versions = np.stack(history[depth::2])

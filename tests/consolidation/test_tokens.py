@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import slowwave as sw
-from slowwave.dreaming.tokens import gists_and_details, thinned
+from slowwave.dreaming.token_sets import gists_and_details, thinned
 
 LENGTH, WIDTH = 65, 64
 TOKENS = (LENGTH, WIDTH)

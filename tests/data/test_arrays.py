@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from slowwave.data.files import read
+from slowwave.core.errors import InputError
+from slowwave.data.readers.files import read
 from slowwave.data.records import Options
-from slowwave.errors import InputError
 
 X = np.arange(24, dtype=np.uint8).reshape(3, 2, 4)
 

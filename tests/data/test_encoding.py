@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slowwave.data.encoding import Encoder
+from slowwave.data.encoders.encoder import Encoder
 from slowwave.data.records import Coded, Layout, Records
 
 columns = st.lists(st.floats(-1e300, 1e300) | st.just(np.nan), min_size=1, max_size=30)

@@ -6,13 +6,13 @@ import torch
 import transformers
 from PIL import Image
 
-from slowwave.data import backbone as backbones
-from slowwave.data.backbone import Backbone, as_features
-from slowwave.data.files import read
+from slowwave.cli.on_files import evaluate_file, learn_file, predict_file
+from slowwave.core.errors import DownloadError, InputError
+from slowwave.data.encoders import image as backbones
+from slowwave.data.encoders.image import Backbone, as_features
+from slowwave.data.readers.files import read
 from slowwave.data.records import Options
 from slowwave.data.samples import DataSet, Samples
-from slowwave.errors import DownloadError, InputError
-from slowwave.estimators.on_files import evaluate_file, learn_file, predict_file
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
 PREPROCESSING = """{"image_processor_type": "ViTImageProcessor",

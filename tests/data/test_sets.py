@@ -11,10 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from slowwave.core.errors import DownloadError, StorageError
 from slowwave.data import sets
+from slowwave.data.datasets.sources import Source
 from slowwave.data.samples import Samples
-from slowwave.data.sources import Source
-from slowwave.errors import DownloadError, StorageError
 
 
 @pytest.fixture

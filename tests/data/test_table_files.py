@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from slowwave.core.errors import InputError
 from slowwave.data import records as limits
-from slowwave.data.files import load_data_set, read
+from slowwave.data.readers.files import load_data_set, read
 from slowwave.data.records import Options
-from slowwave.errors import InputError
 
 CLEAN = "size,weight,colour,label\n1.5,1200,red,007\n-2.25,15300,grün,b\n,980,red,007\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")

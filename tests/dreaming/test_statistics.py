@@ -6,11 +6,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slowwave.dreaming import statistics
-from slowwave.dreaming.budget import MEAN_AND_VARIANCE, plan
-from slowwave.dreaming.dreamer import Dreamer
-from slowwave.dreaming.moments import standard_deviation
-from slowwave.dreaming.statistics import Gatherer, Statistics
+from slowwave.dreaming.gaussian import fit
+from slowwave.dreaming.gaussian.budget import MEAN_AND_VARIANCE, plan
+from slowwave.dreaming.gaussian.fit import Gatherer, Statistics
+from slowwave.dreaming.gaussian.moments import standard_deviation
+from slowwave.dreaming.gaussian.sampler import Dreamer
 
 
 def gather(*tasks, budget=None):
@@ -115,12 +115,12 @@ def test_only_tiny_classes_still_vary():
 def test_a_long_stream_is_folded_as_it_comes(monkeypatch, room):
     largest = []
 
-    def measure(samples, *rest, real=statistics.measure):
+    def measure(samples, *rest, real=fit.measure):
         largest.append(len(samples))
         return real(samples, *rest)
 
-    monkeypatch.setattr(statistics, "WAITING_BYTES", room)
-    monkeypatch.setattr(statistics, "measure", measure)
+    monkeypatch.setattr(fit, "WAITING_BYTES", room)
+    monkeypatch.setattr(fit, "measure", measure)
     samples, labels = correlated(6000, 8), np.arange(6000) % 3
     mixtures, _ = gather((samples + labels[:, None], labels))
     assert max(largest) < 500

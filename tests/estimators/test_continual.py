@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from slowwave import ContinualClassifier, Memory
-from slowwave.errors import InputError, StorageError
+from slowwave.core.errors import InputError, StorageError
 
 
 def small(**settings):

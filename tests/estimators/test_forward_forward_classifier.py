@@ -9,8 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from slowwave import ForwardForwardClassifier
 from slowwave import forward_forward as ff
+from slowwave.core.errors import InputError
 from slowwave.data.sets import load
-from slowwave.errors import InputError
 
 
 @parametrize_with_checks(

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment, parse_changes, preset_names
-from slowwave.experiments.plan import plan
 
 
 def cells(source, *assignments):

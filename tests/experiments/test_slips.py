@@ -2,7 +2,7 @@
 
 import pytest
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.experiments.experiment import load_experiment
 
 SEARCH = "[tune.space]\ntraining.learning_rate = { low = 0.01, high = 0.1 }\n"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from slowwave.data import sets
-from slowwave.experiments import inputs
+from slowwave.experiments.execution import inputs
 
 SEARCH = """
 [tune]

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.explorer import summary
 from slowwave.explorer.server import HOST, serve
 

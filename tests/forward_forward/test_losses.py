@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from slowwave import forward_forward as ff
-from slowwave.forward_forward.homeostatic import WinnerLayer
 from slowwave.forward_forward.kernels import mean_square
+from slowwave.forward_forward.rules.homeostatic import WinnerLayer
 
 PHASES = ("positive_loss", "negative_loss")
 LOSSES = [
@@ -114,8 +114,8 @@ def test_losses_and_slopes_stay_finite_in_float32(name, loss, goodness, opposite
         opposite=torch.tensor(opposite),
     )
     value = getattr(ff.RULES[name], loss)(seen).mean()
-    slopes = torch.autograd.grad(value, [activity, layer.weight], materialize_grads=True)
-    assert all(each.isfinite().all() for each in (value, *slopes))
+    grads = torch.autograd.grad(value, [activity, layer.weight], materialize_grads=True)
+    assert all(each.isfinite().all() for each in (value, *grads))
 
 
 def test_thresholds_are_given_per_layer_for_all_or_by_their_ends():

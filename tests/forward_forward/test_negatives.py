@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import convolve1d
 
 from slowwave import forward_forward as ff
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 
 @given(classes=st.integers(2, 6), seed=st.integers(0, 1000))

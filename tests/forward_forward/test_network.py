@@ -3,7 +3,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from slowwave import forward_forward as ff
-from slowwave import products
+from slowwave.core import matmul
 from slowwave.forward_forward import kernels
 from slowwave.forward_forward.scaling import Scaler
 
@@ -89,15 +89,15 @@ def test_building_a_network_leaves_the_global_generator_alone():
 
 
 def test_the_fast_products_equal_pytorchs(monkeypatch):
-    monkeypatch.setattr(products, "USE_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(matmul, "USE_ONEDNN", torch.backends.mkldnn.is_available())
     generator = torch.Generator().manual_seed(0)
-    x, slope = (torch.randn(300, n, generator=generator) for n in (130, 70))
+    x, grad = (torch.randn(300, n, generator=generator) for n in (130, 70))
     weight, bias = ff.Layer(130, 70, generator=generator).parameters()
-    assert len(x) * weight.numel() > products.ONEDNN_FROM
+    assert len(x) * weight.numel() > matmul.ONEDNN_FROM
     ours, theirs = kernels.linear(x, weight, bias), torch.nn.functional.linear(x, weight, bias)
     torch.testing.assert_close(ours, theirs)
-    slopes = [torch.autograd.grad(each, [weight, bias], slope) for each in (ours, theirs)]
-    torch.testing.assert_close(*slopes, rtol=1e-4, atol=1e-4)
+    grads = [torch.autograd.grad(each, [weight, bias], grad) for each in (ours, theirs)]
+    torch.testing.assert_close(*grads, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["tanh", "tanhshrink"])

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slowwave import forward_forward as ff
-from slowwave.errors import InputError
-from slowwave.storage import Format
+from slowwave.core.errors import InputError
+from slowwave.core.storage import Format
 
 X = np.random.default_rng(0).random((50, 9), dtype=np.float32)
 Y = np.arange(50) % 3

@@ -4,8 +4,8 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 from slowwave import Memory
+from slowwave.core.errors import InputError
 from slowwave.data import sets
-from slowwave.errors import InputError
 
 pytest.importorskip("avalanche", reason="Avalanche has its own environment: make test-avalanche")
 

@@ -6,8 +6,8 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from slowwave import DreamReplay
+from slowwave.core.errors import InputError
 from slowwave.data import sets
-from slowwave.errors import InputError
 from slowwave.integrations import lightning as integration
 from slowwave.integrations.lightning import SleepCallback
 

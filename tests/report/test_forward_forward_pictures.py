@@ -1,7 +1,7 @@
 import pytest
 
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.results import load_results
+from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import Workers, run_experiment
 from slowwave.report.forward_forward import pictures
 

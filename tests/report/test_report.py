@@ -4,11 +4,11 @@ import re
 import pytest
 from scipy import stats
 
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.plan import plan
-from slowwave.experiments.results import load_results
+from slowwave.experiments.results.store import Store
+from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import run_experiment
-from slowwave.experiments.store import Store
 from slowwave.report.export import write_report
 
 NAME = r"=<script>alert(1)</script> 50% $\x$ & a_b"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.spiking import Rule, Stimulus, calibrate, night, reference_night
 from slowwave.spiking.threads import default_threads
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.spiking import Stimulus
 
 MEAN = np.linspace(0, 1, 60).reshape(6, 10)

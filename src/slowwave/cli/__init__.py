@@ -7,7 +7,7 @@ import typer
 
 import slowwave
 from slowwave.cli import demo, evaluate, explore, learn, list_presets, predict, report, run, tune
-from slowwave.errors import SlowwaveError
+from slowwave.core.errors import SlowwaveError
 
 app = typer.Typer(
     help="Sleep for neural networks.",

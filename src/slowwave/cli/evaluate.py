@@ -15,8 +15,8 @@ def evaluate(
     backbone: shared.Backbone = None,
 ) -> None:
     """Show a model's accuracy on labelled data, class by class."""
+    from slowwave.cli.on_files import evaluate_file
     from slowwave.data.records import Options
-    from slowwave.estimators.on_files import evaluate_file
 
     options = Options(
         label,

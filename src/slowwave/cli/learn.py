@@ -36,8 +36,8 @@ def learn(
     ] = 0,
 ) -> None:
     """Create a model file from labelled data, or teach it more without forgetting."""
+    from slowwave.cli.on_files import learn_file
     from slowwave.data.records import Options
-    from slowwave.estimators.on_files import learn_file
 
     options = Options(
         label=label,

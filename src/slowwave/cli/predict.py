@@ -15,8 +15,8 @@ def predict(
     backbone: shared.Backbone = None,
 ) -> None:
     """Write each row's or image's class and its probability, as CSV on standard output."""
+    from slowwave.cli.on_files import predict_file
     from slowwave.data.records import Options
-    from slowwave.estimators.on_files import predict_file
 
     options = Options(
         encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, backbone=backbone

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from slowwave.errors import SlowwaveError
+from slowwave.core.errors import SlowwaveError
 
 if TYPE_CHECKING:
     from slowwave.experiments.experiment import Experiment

@@ -20,7 +20,7 @@ def tune(
 ) -> None:
     """Search settings on validation data, and write the best as an experiment file."""
     with running.resumable(out):
-        from slowwave.experiments import tuning
+        from slowwave.experiments.execution import tuning
         from slowwave.experiments.runner import Workers
 
         search = {"tune.method": method, "tune.trials": trials, "tune.sampler": sampler}

@@ -1,10 +1,10 @@
 """Memory, the stages of a night, and sleep()."""
 
-from slowwave.consolidation.dream_replay import DreamReplay
-from slowwave.consolidation.growing import grow_output
 from slowwave.consolidation.memory import Memory
-from slowwave.consolidation.night import sleep
 from slowwave.consolidation.report import SleepReport
-from slowwave.consolidation.spike_replay import SpikeReplay
+from slowwave.consolidation.sleep import sleep
+from slowwave.consolidation.stages.dream_replay import DreamReplay
+from slowwave.consolidation.stages.spike_replay import SpikeReplay
+from slowwave.models.grow import grow_output
 
 __all__ = ["DreamReplay", "Memory", "SleepReport", "SpikeReplay", "grow_output", "sleep"]

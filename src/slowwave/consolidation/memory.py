@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from slowwave.consolidation.batches import Adapter, batches
-from slowwave.consolidation.calling import resting
-from slowwave.consolidation.contents import Contents
+from slowwave.consolidation.class_memory import Contents
 from slowwave.consolidation.observing import observe
-from slowwave.errors import InputError, StorageError, whole_number
-from slowwave.storage import Arrays, Format, PathLike
+from slowwave.core.checks import whole_number
+from slowwave.core.errors import InputError, StorageError
+from slowwave.core.storage import Arrays, Format, PathLike
+from slowwave.models.batches import Adapter, batches
+from slowwave.models.forward import eval_mode
 
 FORMAT = Format("memory", version=1)
 
@@ -56,7 +57,7 @@ class Memory:
             adapter: Turns each batch into `(inputs, labels)`. The inputs may be one tensor, a
                 tuple of the model's arguments, or a dict of its keyword arguments.
         """
-        with resting(model):
+        with eval_mode(model):
             stream = batches(data, adapter)
             self._contents = observe(model, stream, self._contents, self.at, self.budget)
 

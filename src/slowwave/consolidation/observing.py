@@ -10,16 +10,16 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from slowwave.consolidation.activity import Activity, continued, recording
-from slowwave.consolidation.batches import Inputs
-from slowwave.consolidation.calling import check_labels
-from slowwave.consolidation.contents import Contents, Recall
-from slowwave.consolidation.entry import AT_HINT, Entry
-from slowwave.consolidation.exam import Exam
-from slowwave.consolidation.network import Network
-from slowwave.dreaming.statistics import Gatherer, Statistics
-from slowwave.dreaming.tokens import GIST_TOKENS, gists_and_details
-from slowwave.errors import InputError
+from slowwave.consolidation.class_memory import Contents, Recall
+from slowwave.consolidation.evaluation import Exam
+from slowwave.core.errors import InputError
+from slowwave.dreaming.gaussian.fit import Gatherer, Statistics
+from slowwave.dreaming.token_sets import GIST_TOKENS, gists_and_details
+from slowwave.models.activity import Activity, continued, recording
+from slowwave.models.batches import Inputs
+from slowwave.models.entry import AT_HINT, Entry
+from slowwave.models.forward import check_labels
+from slowwave.models.split import Network
 
 HEADER_BYTES = 1500
 """Room for a file's list of arrays, so that the saved file keeps within the budget too."""

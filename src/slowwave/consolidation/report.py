@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.dreaming.mixture import FEWEST_SAMPLES
-from slowwave.errors import MOST_NAMES, listed
+from slowwave.core.errors import MOST_NAMES, listed
+from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 MAX_FEATURES = 10_000
 MAX_VALUES = 200_000_000

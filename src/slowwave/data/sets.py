@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from slowwave.core.errors import StorageError, unknown
+from slowwave.data.datasets.sources import Source
 from slowwave.data.samples import DataSet, Samples
-from slowwave.data.sources import Source
-from slowwave.errors import StorageError, unknown
 
 MNIST = Source(
     "mnist",

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from slowwave import forward_forward as ff
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 LEAST_EPOCHS = 20
 LEAST_BATCHES = 500

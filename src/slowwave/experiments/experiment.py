@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from slowwave.core.errors import InputError, unknown
 from slowwave.data.sets import LOADERS
-from slowwave.errors import InputError, unknown
-from slowwave.experiments import own_code
-from slowwave.experiments.settings import Settings, assign, flatten, validate
+from slowwave.experiments.config import plugins
+from slowwave.experiments.config.settings import Settings, assign, flatten, validate
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_RUNS = 1_000_000
@@ -123,7 +123,7 @@ def load_experiment(preset_or_path: str | Path) -> Experiment:
     >>> load_experiment("split-mnist").with_changes({"seeds": 2}).seed_list
     [0, 1]
     """
-    own_code.search_in(Path.cwd())
+    plugins.search_in(Path.cwd())
     return validate(Experiment, _read(str(preset_or_path), Path.cwd(), ()))
 
 
@@ -158,7 +158,7 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         raise InputError(f"{path} extends itself.")
     table = _parsed(path)
     if path.parent != PRESETS:
-        own_code.search_in(path.parent)
+        plugins.search_in(path.parent)
 
     def located(values: Any) -> Any:
         if not isinstance(values, dict):

@@ -8,11 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from slowwave.core.errors import unknown
+from slowwave.core.storage import Arrays, Format
 from slowwave.data.samples import DataSet
-from slowwave.errors import unknown
-from slowwave.experiments.published import Published
-from slowwave.experiments.settings import Settings
-from slowwave.storage import Arrays, Format
+from slowwave.experiments.config.settings import Settings
+from slowwave.experiments.results.published import Published
 
 PROTOCOLS = ("continual", "patches", "forward-forward", "revival", "fine-tuning")
 CHECKPOINT = Format("checkpoint", 1)

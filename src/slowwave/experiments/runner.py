@@ -12,15 +12,15 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
+from slowwave.core.storage import PathLike
+from slowwave.experiments.config.plan import plan
+from slowwave.experiments.execution.inputs import data_requests, load_data
+from slowwave.experiments.execution.job import Job
 from slowwave.experiments.experiment import Experiment
-from slowwave.experiments.inputs import data_requests, load_data
-from slowwave.experiments.job import Job
-from slowwave.experiments.plan import plan
 from slowwave.experiments.protocol import protocol_named
-from slowwave.experiments.results import Results, write_results_csv
-from slowwave.experiments.store import Store
-from slowwave.storage import PathLike
+from slowwave.experiments.results.store import Store
+from slowwave.experiments.results.tables import Results, write_results_csv
 
 SECONDS_BETWEEN_TABLES = 30
 
@@ -146,11 +146,11 @@ def _dispatch(
     jobs: Sequence[Job], store: Store, workers: Workers, show: Callable[[Job, float], None]
 ) -> Generator[tuple[Job, str | None]]:
     if workers.scheduler:
-        from slowwave.experiments.cluster import run_on_cluster
+        from slowwave.experiments.execution.cluster import run_on_cluster
 
         yield from run_on_cluster(jobs, store, workers.scheduler, workers.checkpoint_every)
     elif workers.jobs > 1 and len(jobs) > 1:
-        from slowwave.experiments.processes import run_in_processes
+        from slowwave.experiments.execution.processes import run_in_processes
 
         yield from run_in_processes(jobs, store, workers.jobs, workers.checkpoint_every)
     else:

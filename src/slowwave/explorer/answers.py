@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl
 from pydantic import Field
 from pydantic_core import to_json
 
-from slowwave.errors import unknown
-from slowwave.experiments.settings import Settings, validate
+from slowwave.core.errors import unknown
+from slowwave.experiments.config.settings import Settings, validate
 from slowwave.explorer.controls import read_choices
+from slowwave.explorer.playback import Json
 from slowwave.explorer.recording import Recording
-from slowwave.explorer.reel import Json
 
 ForwardRule = Literal["baseline", "caffeine", "homeostatic", "groups"]
 FORWARD_RULES = get_args(ForwardRule)

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from slowwave.errors import unknown
+from slowwave.core.errors import unknown
+from slowwave.experiments.config.settings import Settings, assign, flatten, validate
 from slowwave.experiments.patches.settings import PatchesSettings
-from slowwave.experiments.settings import Settings, assign, flatten, validate
 
 GROUPS = {
     "Pictures": {"overlap": "Shared cells", "seed": "Seed"},

@@ -4,7 +4,7 @@ import numpy as np
 
 from slowwave import forward_forward as ff
 from slowwave.data.sets import load
-from slowwave.explorer.reel import Json
+from slowwave.explorer.playback import Json
 
 EPOCHS = 30
 # The published rules, scaled down to train in a second. They still take several updates a batch.

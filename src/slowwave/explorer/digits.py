@@ -7,7 +7,7 @@ from torch import nn
 from slowwave.consolidation import Memory, sleep
 from slowwave.data.samples import Samples
 from slowwave.data.sets import load
-from slowwave.explorer.reel import Json, rounded
+from slowwave.explorer.playback import Json, rounded
 
 LESSONS = range(5), range(5, 10)
 DREAMS_PER_DIGIT = 3

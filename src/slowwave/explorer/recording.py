@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.experiments.patches.model import spend_day
 from slowwave.explorer.controls import Choices
-from slowwave.explorer.reel import Json, Reel, rounded
+from slowwave.explorer.playback import Json, Playback, rounded
 from slowwave.spiking import LayerStep, night, step
 from slowwave.spiking.arrays import FloatArray
 
@@ -38,20 +38,20 @@ class Recording:
     def overview(self) -> Json:
         """The story's stages, a frame every few steps, and a selection of C's spikes."""
         evening, length = self.evening, len(self.inputs)
-        reel = Reel(evening.pictures)
+        playback = Playback(evening.pictures)
         frames = [
-            self._evening(reel),
-            *self._frames(reel, range(0, length + 1, KEYFRAME_EVERY)[1:]),
+            self._evening(playback),
+            *self._frames(playback, range(0, length + 1, KEYFRAME_EVERY)[1:]),
         ]
         return {
             "pictures": [np.flatnonzero(picture).tolist() for picture in evening.pictures],
-            "shared": np.flatnonzero(reel.shared).tolist(),
+            "shared": np.flatnonzero(playback.shared).tolist(),
             "threshold": evening.rule.thresholds[0],
             "window": WINDOW,
-            "stages": [reel.state(evening.after_first), frames[0], frames[-1]],
+            "stages": [playback.state(evening.after_first), frames[0], frames[-1]],
             "frames": frames,
-            "spikes": list(self._spikes_of_c(reel)),
-            "rows": reel.rows,
+            "spikes": list(self._spikes_of_c(playback)),
+            "rows": playback.rows,
         }
 
     def window(self, number: int) -> Json:
@@ -59,8 +59,11 @@ class Recording:
         windows = len(self.inputs) // WINDOW
         if not 0 <= number < windows:
             raise InputError(f"window must be from 0 to {windows - 1}, not {number}.")
-        reel, first = Reel(self.evening.pictures), number * WINDOW + 1
-        return {"frames": list(self._frames(reel, range(first, first + WINDOW))), "rows": reel.rows}
+        playback, first = Playback(self.evening.pictures), number * WINDOW + 1
+        return {
+            "frames": list(self._frames(playback, range(first, first + WINDOW))),
+            "rows": playback.rows,
+        }
 
     def _visit(self, steps: Iterable[int]) -> Iterator[tuple[int, FloatArray, LayerStep]]:
         """Each of `steps`, in rising order, with the weights before it and its record."""
@@ -81,17 +84,17 @@ class Recording:
             yield t, weights, record
             weights, potentials, done = record.weights, record.potentials, t
 
-    def _evening(self, reel: Reel) -> Json:
+    def _evening(self, playback: Playback) -> Json:
         nothing = {"charged": [0] * 4, "spikes": [0] * 4, "cases": [0] * 3, "cases_so_far": [0] * 3}
         return {
             "step": 0,
             "on": [],
             "fired": [],
             **nothing,
-            **reel.state(self.evening.after_second),
+            **playback.state(self.evening.after_second),
         }
 
-    def _frames(self, reel: Reel, steps: Iterable[int]) -> Iterator[Json]:
+    def _frames(self, playback: Playback, steps: Iterable[int]) -> Iterator[Json]:
         for t, _, record in self._visit(steps):
             yield {
                 "step": t,
@@ -101,15 +104,15 @@ class Recording:
                 "spikes": self.spikes_so_far[t - 1].tolist(),
                 "cases": self.cases[t - 1].tolist(),
                 "cases_so_far": self.cases_so_far[t - 1].tolist(),
-                **reel.state(record.weights),
+                **playback.state(record.weights),
             }
 
-    def _spikes_of_c(self, reel: Reel) -> Iterator[Json]:
+    def _spikes_of_c(self, playback: Playback) -> Iterator[Json]:
         """C's first spikes, the first that meet one of A's own cells, and a spread of the rest."""
         times, rule = np.flatnonzero(self.fired[:, C]), self.evening.rule
         if not len(times):
             return
-        groups = {"shared": np.flatnonzero(reel.shared), "own": np.flatnonzero(reel.own[A])}
+        groups = {"shared": np.flatnonzero(playback.shared), "own": np.flatnonzero(playback.own[A])}
         with_a = times[self.inputs[np.ix_(times, groups["own"])].any(axis=1)]
         spread = times[np.geomspace(1, len(times), 14).round().astype(int) - 1]
         for t, before, record in self._visit(

@@ -6,7 +6,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 
-from slowwave.errors import InputError, needs_extra
+from slowwave.core.errors import InputError, needs_extra
 from slowwave.explorer.answers import answer
 from slowwave.explorer.page import render
 

@@ -8,16 +8,16 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
+from slowwave.core.storage import write_atomically
+from slowwave.experiments.config.plan import plan
+from slowwave.experiments.config.settings import flatten
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.patches.protocol import PROTOCOL
 from slowwave.experiments.patches.settings import PatchesSettings
-from slowwave.experiments.plan import plan
 from slowwave.experiments.protocol import Context
-from slowwave.experiments.published import Published, figures
-from slowwave.experiments.results import load_results
-from slowwave.experiments.settings import flatten
-from slowwave.explorer.reel import Json
-from slowwave.storage import write_atomically
+from slowwave.experiments.results.published import Published, figures
+from slowwave.experiments.results.tables import load_results
+from slowwave.explorer.playback import Json
 
 SUMMARY = Path(__file__).with_name("summary.json")
 OVERLAPS = range(10, 17)

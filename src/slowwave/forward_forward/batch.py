@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 
 class Batch(NamedTuple):

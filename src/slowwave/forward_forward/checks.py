@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 
 def require_positive(**settings: object) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slowwave.products import product
+from slowwave.core.matmul import product
 
 # glibc gives freed blocks back to the system unless it has seen a larger one freed. Without
 # this, faulting the same pages in again can take a third of each update.
@@ -29,10 +29,10 @@ class _Linear(torch.autograd.Function):
         return drive if bias is None else drive.add_(bias)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[None, Tensor, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor | None]:
         (inputs,) = ctx.saved_tensors
-        bias_slope = slope.sum(0) if ctx.needs_input_grad[2] else None
-        return None, product(slope.T, inputs.T), bias_slope
+        bias_grad = grad.sum(0) if ctx.needs_input_grad[2] else None
+        return None, product(grad.T, inputs.T), bias_grad
 
 
 class _MeanSquare(torch.autograd.Function):
@@ -42,9 +42,9 @@ class _MeanSquare(torch.autograd.Function):
         return (values * values).mean(-1)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> Any:
+    def backward(ctx: Any, grad: Tensor) -> Any:
         (values,) = ctx.saved_tensors
-        return values * (slope * (2 / values.shape[-1])).unsqueeze(-1)
+        return values * (grad * (2 / values.shape[-1])).unsqueeze(-1)
 
 
 class _Relu(torch.autograd.Function):
@@ -56,9 +56,9 @@ class _Relu(torch.autograd.Function):
         return drive
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> Any:
+    def backward(ctx: Any, grad: Tensor) -> Any:
         (activity,) = ctx.saved_tensors
-        return activity.sign().mul_(slope)
+        return activity.sign().mul_(grad)
 
 
 class _Tanh(torch.autograd.Function):
@@ -68,8 +68,8 @@ class _Tanh(torch.autograd.Function):
         return activity
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> Any:
-        return torch.ops.aten.tanh_backward(slope, *ctx.saved_tensors)
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(grad, *ctx.saved_tensors)
 
 
 class _Tanhshrink(torch.autograd.Function):
@@ -80,9 +80,9 @@ class _Tanhshrink(torch.autograd.Function):
         return drive.sub_(squashed)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> Any:
+    def backward(ctx: Any, grad: Tensor) -> Any:
         (squashed,) = ctx.saved_tensors
-        return (squashed * squashed).mul_(slope)
+        return (squashed * squashed).mul_(grad)
 
 
 def _apply(function: Any, *arguments: Tensor | None) -> Tensor:

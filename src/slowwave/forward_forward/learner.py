@@ -1,31 +1,37 @@
 """How one layer learns from one batch."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from slowwave.core.optimiser import Adam
 from slowwave.forward_forward import kernels
-from slowwave.forward_forward.adam import Adam
 from slowwave.forward_forward.layer import Layer
-from slowwave.forward_forward.rule import Response, Rule
+from slowwave.forward_forward.rules.base import Response, Rule
 from slowwave.forward_forward.schedule import Phase
 
 POSITIVE, NEGATIVE = 0, 1
 
 
-class Learner(nn.Module):
+class Learner:
     """A layer, with what it keeps between batches: an Adam and a mean goodness for each phase."""
 
-    goodness: Tensor
-
     def __init__(self, layer: Layer, rule: Rule, threshold: float, classes: int) -> None:
-        super().__init__()
         self.layer = layer
         self.rule = rule
         self.threshold = threshold
         self.classes = classes
-        self.awake = Adam(layer)
-        self.asleep = Adam(layer)
-        self.register_buffer("goodness", layer.weight.new_zeros(2))
+        self.awake = Adam(layer.parameters())
+        self.asleep = Adam(layer.parameters())
+        self.goodness = layer.weight.new_zeros(2)
+
+    def state(self) -> dict[str, Tensor]:
+        """All that training changes, by its name in a checkpoint. These are not copies."""
+        state = {"goodness": self.goodness, **self.layer.state_dict(prefix="layer.")}
+        for phase, adam in {"awake": self.awake, "asleep": self.asleep}.items():
+            parts = {"mean": adam.means, "square": adam.squares, "steps": adam.steps}
+            for index, (name, _) in enumerate(self.layer.named_parameters()):
+                state |= {f"{phase}.{name}_{part}": kept[index] for part, kept in parts.items()}
+        return state
 
     def update(
         self, inputs: dict[int, Tensor], labels: dict[int, Tensor], phase: Phase, rate: float
@@ -56,7 +62,7 @@ class Learner(nn.Module):
         if phase.negative and NEGATIVE in inputs:
             losses.append(self.rule.negative_loss(seen(NEGATIVE)).mean())
         optimiser = self.awake if phase.positive else self.asleep
-        optimiser.descend(sum(losses[1:], losses[0]), rate)
+        optimiser.step(torch.autograd.grad(sum(losses[1:], losses[0]), optimiser.parameters), rate)
 
     @torch.no_grad()
     def hand_on(self, inputs: dict[int, Tensor]) -> dict[int, Tensor]:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.forward_forward.batch import Batch
 
 # From a real batch, the whole training set (both scaled), and the generator to draw from.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from slowwave.errors import whole_number
+from slowwave.core.checks import whole_number
 
 
 class Phase(NamedTuple):

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import nn
 
-from slowwave.errors import InputError, whole_number
+from slowwave.core.checks import whole_number
+from slowwave.core.errors import InputError
+from slowwave.core.storage import Arrays
 from slowwave.forward_forward.batch import Batch
 from slowwave.forward_forward.learner import NEGATIVE, POSITIVE, Learner
 from slowwave.forward_forward.negatives import Negatives, WrongLabel
 from slowwave.forward_forward.network import Network
-from slowwave.forward_forward.rule import Rule
+from slowwave.forward_forward.rules.base import Rule
 from slowwave.forward_forward.schedule import Phase, Schedule, Unseparated
-from slowwave.storage import Arrays
 
 
 @dataclass
@@ -99,16 +99,22 @@ class Trainer:
 
     def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         """Copies of the arrays, and JSON fields, from which `restore` goes on."""
-        tensors = nn.ModuleList(self._learners).state_dict()
-        arrays = {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+        arrays = {name: tensor.numpy(force=True).copy() for name, tensor in self._tensors().items()}
         return arrays, {"epoch": self.epoch, "passes": asdict(self.passes)}
 
     def restore(self, arrays: Arrays, fields: Mapping[str, Any]) -> None:
         """Take up the `state` of a trainer that was made with the same arguments."""
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-        nn.ModuleList(self._learners).load_state_dict(tensors)
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(arrays[name]))
         self.epoch = fields["epoch"]
         self.passes = Passes(**fields["passes"])
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        return {
+            f"{depth}.{name}": tensor
+            for depth, learner in enumerate(self._learners)
+            for name, tensor in learner.state().items()
+        }
 
     def _present(self, real: Batch, phase: Phase, rng: np.random.Generator) -> dict[int, Batch]:
         """The batches that the network sees in this phase, counted as they are made."""

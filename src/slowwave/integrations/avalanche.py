@@ -6,8 +6,8 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from slowwave.consolidation import Memory, SleepReport, sleep
-from slowwave.consolidation.stage import Stage
-from slowwave.errors import InputError, needs_extra
+from slowwave.consolidation.stages.base import Stage
+from slowwave.core.errors import InputError, needs_extra
 
 with needs_extra("avalanche"):
     from avalanche.core import SupervisedPlugin

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from slowwave.consolidation import Memory, SleepReport, sleep
-from slowwave.consolidation.batches import Adapter
-from slowwave.consolidation.stage import Stage
-from slowwave.errors import InputError, needs_extra
+from slowwave.consolidation.stages.base import Stage
+from slowwave.core.errors import InputError, needs_extra
+from slowwave.models.batches import Adapter
 
 with needs_extra("lightning"):
     from lightning.pytorch import Callback, LightningModule, Trainer

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from slowwave.experiments.results import CellResults, Results
+from slowwave.experiments.results.tables import CellResults, Results
 from slowwave.report.overview import cell_name
 from slowwave.report.pictures import COLOURS, Picture, legend, panels
 from slowwave.report.tables import mean_of

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from slowwave.errors import InputError, unknown
-from slowwave.experiments.results import load_results, to_csv
+from slowwave.core.errors import InputError, unknown
+from slowwave.core.storage import PathLike, write_atomically
+from slowwave.experiments.results.tables import load_results, to_csv
 from slowwave.report.latex import to_latex
 from slowwave.report.page import render
 from slowwave.report.tables import accuracy_table, difference_table, summary_rows
-from slowwave.storage import PathLike, write_atomically
 
 
 def write_report(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slowwave.experiments.results import CellResults, Results
+from slowwave.experiments.results.tables import CellResults, Results
 from slowwave.report.pictures import COLOURS, Picture, panels
 
 MAX_PANELS = 18

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from slowwave.experiments.results import CellResults, Results
+from slowwave.experiments.results.tables import CellResults, Results
 from slowwave.report.pictures import COLOURS, Picture, legend, panels
 
 MAX_BARS = 40

@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from slowwave.experiments.published import SOURCES
-from slowwave.experiments.results import Results, as_text
+from slowwave.experiments.results.published import SOURCES
+from slowwave.experiments.results.tables import Results, as_text
 from slowwave.report import overview
 from slowwave.report.pictures import STYLE, Picture
 from slowwave.report.tables import accuracy_table, difference_table

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from slowwave.experiments.results import Results
+from slowwave.experiments.results.tables import Results
 from slowwave.report.overview import cell_name
 from slowwave.report.pictures import Picture, legend, panels
 

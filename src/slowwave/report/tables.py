@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from slowwave.experiments.results import CellResults, Results, as_text
+from slowwave.experiments.results.tables import CellResults, Results, as_text
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 
 FloatArray = NDArray[np.floating[Any]]
 IndexArray = NDArray[np.int32]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import not_finite, number, per_layer, weight_chain
 
 

@@ -11,8 +11,8 @@ from scipy.sparse import csc_array
 from slowwave.spiking.arrays import FloatArray
 from slowwave.spiking.inputs import InputSpikes, read_spikes, starting_state
 from slowwave.spiking.kernel import FADED, run_tile
-from slowwave.spiking.lanes import WIDTH
 from slowwave.spiking.rule import Rule
+from slowwave.spiking.simd import WIDTH
 from slowwave.spiking.spikes import SpikeLists, distinct, group, unpack
 from slowwave.spiking.threads import Team
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, issparse, sparray, spmatrix
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import (
     FloatArray,
     IndexArray,

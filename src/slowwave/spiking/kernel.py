@@ -10,7 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from slowwave.spiking.arrays import FloatArray, IndexArray
-from slowwave.spiking.lanes import (
+from slowwave.spiking.rule import GATE_WIDTH
+from slowwave.spiking.simd import (
     BLOCK,
     WIDTH,
     at_least,
@@ -21,7 +22,6 @@ from slowwave.spiking.lanes import (
     transpose,
     zero_within,
 )
-from slowwave.spiking.rule import GATE_WIDTH
 
 CACHE_LINE = 64
 # Left alone, a fading potential sticks at a denormal value, which many CPUs multiply slowly.

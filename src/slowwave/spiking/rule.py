@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from scipy.special import expit
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import FloatArray, number, per_layer
 
 GATE_WIDTH = 0.001

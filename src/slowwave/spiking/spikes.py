@@ -11,9 +11,9 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from slowwave.errors import InputError
+from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import IndexArray
-from slowwave.spiking.lanes import WIDTH, load, lowest_bit, nonzero
+from slowwave.spiking.simd import WIDTH, load, lowest_bit, nonzero
 from slowwave.spiking.threads import Team
 
 BLOCK_CELLS = 2**21

@@ -8,7 +8,8 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from slowwave.errors import InputError, whole_number
+from slowwave.core.checks import whole_number
+from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import IndexArray, number, real_array
 from slowwave.spiking.spikes import SpikeLists, in_blocks
 from slowwave.spiking.threads import ALONE, Team

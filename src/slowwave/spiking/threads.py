@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from numba import config
 
-from slowwave.errors import whole_number
+from slowwave.core.checks import whole_number
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

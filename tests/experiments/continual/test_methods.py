@@ -5,18 +5,18 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from slowwave.data import sets
 from slowwave.data.samples import Samples
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.continual.curriculum import build_curriculum
-from slowwave.experiments.continual.discriminant import Discriminant
 from slowwave.experiments.continual.method import Task
+from slowwave.experiments.continual.methods.discriminant import Discriminant
+from slowwave.experiments.continual.methods.penalties import ElasticWeights, SynapticIntelligence
+from slowwave.experiments.continual.methods.rehearsal import EqualBytesRehearsal, Rehearsal
+from slowwave.experiments.continual.methods.spike_replay import PaperSpikeReplay
 from slowwave.experiments.continual.networks import build_network, linear_layers
-from slowwave.experiments.continual.penalties import ElasticWeights, SynapticIntelligence
 from slowwave.experiments.continual.protocol import PROTOCOL
-from slowwave.experiments.continual.rehearsal import EqualBytesRehearsal, Rehearsal
 from slowwave.experiments.continual.settings import ContinualSettings
-from slowwave.experiments.continual.spike_replay import PaperSpikeReplay
 from slowwave.experiments.continual.training import Trainer
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.plan import plan
 from slowwave.experiments.protocol import Context
 
 DIGITS = sets.load("digits")

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from slowwave.data.backbone import Backbone, as_features
+from slowwave.data.encoders.image import Backbone, as_features
 from slowwave.data.samples import DataSet, Samples
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.fine_tuning.course import Top
 from slowwave.experiments.fine_tuning.protocol import PROTOCOL
-from slowwave.experiments.plan import plan
 from slowwave.experiments.protocol import Context
 
 LABELS = np.arange(80) % 4

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from slowwave.core.errors import InputError
 from slowwave.data.sets import load
-from slowwave.errors import InputError
-from slowwave.experiments import published
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment, preset_names
 from slowwave.experiments.forward_forward.protocol import PROTOCOL
 from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
-from slowwave.experiments.plan import plan
 from slowwave.experiments.protocol import Context
+from slowwave.experiments.results import published
 
 DIGITS = load("digits")
 SMALL = ForwardForwardSettings(

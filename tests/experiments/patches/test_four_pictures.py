@@ -12,8 +12,8 @@ from slowwave.experiments.patches.model import NEW, draw_pictures, teach
 from slowwave.experiments.patches.protocol import PROTOCOL
 from slowwave.experiments.patches.settings import Lesson, NightSettings, PatchesSettings
 from slowwave.experiments.protocol import Context
-from slowwave.experiments.published import figures
-from slowwave.experiments.results import load_results
+from slowwave.experiments.results.published import figures
+from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.report.page import pictures
 

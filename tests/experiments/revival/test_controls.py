@@ -3,13 +3,13 @@ import pytest
 import torch
 
 from slowwave.data import sets
+from slowwave.experiments.config.plan import plan
 from slowwave.experiments.continual.method import Task
+from slowwave.experiments.continual.methods import controls
+from slowwave.experiments.continual.methods.spike_replay import PaperSpikeReplay
 from slowwave.experiments.continual.networks import build_network, layer_outputs, linear_layers
-from slowwave.experiments.continual.spike_replay import PaperSpikeReplay
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.plan import plan
-from slowwave.experiments.results import load_results
-from slowwave.experiments.revival import controls
+from slowwave.experiments.results.tables import load_results
 
 SETTINGS = plan(load_experiment("demo"))[0].settings
 OLD, NEW = (sets.load("digits").train.of_classes(pair) for pair in ([0, 1], [2, 3]))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from slowwave.core.errors import InputError, unknown
 from slowwave.data.samples import DataSet, Samples, concatenate
-from slowwave.errors import InputError, unknown
 from slowwave.experiments.continual.settings import ContinualSettings
 
 

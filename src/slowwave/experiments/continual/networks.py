@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from slowwave import products
-from slowwave.errors import InputError
+from slowwave.core import matmul
+from slowwave.core.errors import InputError
 from slowwave.experiments.continual.settings import Network
 
 ROWS_AT_A_TIME = 1000
@@ -19,7 +19,7 @@ CHANNELS = (16, 32)
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        return products.linear(input, self.weight, self.bias)
+        return matmul.linear(input, self.weight, self.bias)
 
 
 class PaperDropout(nn.Module):

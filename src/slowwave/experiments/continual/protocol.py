@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
+from slowwave.core.errors import InputError, unknown
 from slowwave.data.samples import DataSet
-from slowwave.errors import InputError, unknown
-from slowwave.experiments import own_code
+from slowwave.experiments.config import plugins
 from slowwave.experiments.continual.curriculum import build_curriculum, task_classes
 from slowwave.experiments.continual.settings import ContinualSettings
 from slowwave.experiments.protocol import Context, Outcome, Protocol
-from slowwave.experiments.published import Published
+from slowwave.experiments.results.published import Published
 
 # By import path, so that planning a sweep needs no PyTorch and a run loads only its own method.
 METHODS = {
     "sequential": f"{__package__}.method:Method",
     "joint": f"{__package__}.method:Joint",
-    "rehearsal": f"{__package__}.rehearsal:Rehearsal",
-    "equal-bytes-rehearsal": f"{__package__}.rehearsal:EqualBytesRehearsal",
-    "spike-replay": f"{__package__}.spike_replay:PaperSpikeReplay",
-    "tuned-spike-replay": f"{__package__}.sleep:TunedSpikeReplay",
-    "sleep": f"{__package__}.sleep:Sleep",
-    "ewc": f"{__package__}.penalties:ElasticWeights",
-    "si": f"{__package__}.penalties:SynapticIntelligence",
-    "lda": f"{__package__}.discriminant:Discriminant",
+    "rehearsal": f"{__package__}.methods.rehearsal:Rehearsal",
+    "equal-bytes-rehearsal": f"{__package__}.methods.rehearsal:EqualBytesRehearsal",
+    "spike-replay": f"{__package__}.methods.spike_replay:PaperSpikeReplay",
+    "tuned-spike-replay": f"{__package__}.methods.sleep:TunedSpikeReplay",
+    "sleep": f"{__package__}.methods.sleep:Sleep",
+    "ewc": f"{__package__}.methods.penalties:ElasticWeights",
+    "si": f"{__package__}.methods.penalties:SynapticIntelligence",
+    "lda": f"{__package__}.methods.discriminant:Discriminant",
 }
 
 
@@ -35,7 +35,7 @@ class Continual(Protocol[ContinualSettings]):
     def check(self, method: str, settings: ContinualSettings) -> None:
         parts = method.split("+")
         for part in parts:
-            if own_code.is_import_path(part):
+            if plugins.is_import_path(part):
                 _check_own(part)
             elif part not in METHODS:
                 raise unknown("method", part, self.methods)
@@ -59,18 +59,18 @@ class Continual(Protocol[ContinualSettings]):
         return None if settings.backbone else next(matches, None)
 
     def run(self, method: str, settings: ContinualSettings, seed: int, context: Context) -> Outcome:
-        from slowwave.experiments.continual.course import Course
+        from slowwave.experiments.continual.loop import Course
 
         parts = method.split("+")
         paths = [METHODS.get(part, part) for part in parts]
         curriculum = build_curriculum(context.data, settings, seed, at_once="joint" in parts)
-        return Course(list(map(own_code.imported, paths)), curriculum, settings, seed).run(context)
+        return Course(list(map(plugins.imported, paths)), curriculum, settings, seed).run(context)
 
 
 def _check_own(path: str) -> None:
     from slowwave.experiments.continual.method import Method
 
-    found = own_code.imported(path)
+    found = plugins.imported(path)
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise InputError(f"{path} should be a subclass of {Method.__module__}.Method.")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from slowwave.experiments.settings import DataSettings, Settings
+from slowwave.experiments.config.settings import DataSettings, Settings
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
 

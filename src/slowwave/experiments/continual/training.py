@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.sgd import sgd
 
-from slowwave.adam import Rate, adam_step
+from slowwave.core.optimiser import Adam, Rate
 from slowwave.data.samples import Samples
 from slowwave.experiments.continual.networks import device_of
 from slowwave.experiments.continual.settings import Training
@@ -34,17 +34,16 @@ class Trainer:
         self.generator = generator
         self.parameters: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
         self.adam_rate: Rate = settings.learning_rate
-        uses_adam = settings.optimiser == "adam"
-        self.velocities = [torch.zeros_like(p) for p in self.parameters]
-        self.squares = [torch.zeros_like(p) for p in self.parameters if uses_adam]
-        self.counts = [p.new_zeros(()) for p in self.parameters if uses_adam]
+        self.adam = Adam(self.parameters) if settings.optimiser == "adam" else None
+        self.velocities = [] if self.adam else [torch.zeros_like(p) for p in self.parameters]
 
     @property
     def state(self) -> list[Tensor]:
-        return [*self.velocities, *self.squares, *self.counts]
+        adam = self.adam
+        return [*adam.means, *adam.squares, *adam.steps] if adam else self.velocities
 
     def begin_task(self) -> None:
-        if self.settings.optimiser == "adam":
+        if self.adam:
             for tensor in self.state:
                 tensor.zero_()
 
@@ -63,9 +62,8 @@ class Trainer:
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
         settings = self.settings
-        if settings.optimiser == "adam":
-            state = (self.velocities, self.squares, self.counts)
-            adam_step(self.parameters, gradients, *state, self.adam_rate)
+        if self.adam:
+            self.adam.step(gradients, self.adam_rate)
         else:
             sgd(
                 self.parameters,

@@ -6,14 +6,14 @@ import numpy as np
 from torch import Tensor, nn
 
 from slowwave.consolidation import SpikeReplay
-from slowwave.data.backbone import Backbone
-from slowwave.experiments.continual.course import Course
+from slowwave.core.matmul import FastProducts
+from slowwave.data.encoders.image import Backbone
 from slowwave.experiments.continual.curriculum import Curriculum
+from slowwave.experiments.continual.loop import Course
 from slowwave.experiments.continual.method import Method
-from slowwave.experiments.continual.rehearsal import EqualBytesRehearsal
-from slowwave.experiments.continual.sleep import Sleep
+from slowwave.experiments.continual.methods.rehearsal import EqualBytesRehearsal
+from slowwave.experiments.continual.methods.sleep import Sleep
 from slowwave.experiments.fine_tuning.settings import FineTuningSettings
-from slowwave.products import FastProducts
 
 CIFAR_IMAGE_BYTES = 3 * 32 * 32
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from slowwave.core.errors import InputError
 from slowwave.data.samples import Samples
-from slowwave.errors import InputError
-from slowwave.experiments import own_code
+from slowwave.experiments.config import plugins
 from slowwave.experiments.continual.curriculum import build_curriculum
 from slowwave.experiments.continual.protocol import METHODS as CONTINUAL_METHODS
 from slowwave.experiments.fine_tuning.settings import FineTuningSettings
@@ -36,7 +36,7 @@ class FineTuning(Protocol[FineTuningSettings]):
     def run(
         self, method: str, settings: FineTuningSettings, seed: int, context: Context
     ) -> Outcome:
-        from slowwave.data.backbone import as_features
+        from slowwave.data.encoders.image import as_features
         from slowwave.experiments.fine_tuning.course import FineTuningCourse
 
         (data,) = context.data
@@ -48,7 +48,7 @@ class FineTuning(Protocol[FineTuningSettings]):
         frozen = (settings.pretrained, settings.image_size, settings.device)
         tokens = as_features(images, *frozen, without_blocks=settings.trained_blocks)
         curriculum = build_curriculum([tokens], settings, seed, at_once=method == "joint")
-        chosen = own_code.imported(METHODS[method])
+        chosen = plugins.imported(METHODS[method])
         return FineTuningCourse(chosen, curriculum, settings, seed).run(context)
 
 

@@ -1,9 +1,9 @@
 """Finding the published figure that a run corresponds to."""
 
 from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
-from slowwave.experiments.published import Published
+from slowwave.experiments.results.published import Published
 from slowwave.forward_forward import Rule, Weighted
-from slowwave.forward_forward.rule import PAPER_WIDTHS
+from slowwave.forward_forward.rules.base import PAPER_WIDTHS
 
 
 def matches(figure: Published, method: str, rule: Rule, settings: ForwardForwardSettings) -> bool:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from pydantic import create_model
 
+from slowwave.core.errors import InputError
 from slowwave.data.samples import DataSet, Samples
-from slowwave.errors import InputError
-from slowwave.experiments import own_code
+from slowwave.experiments.config import plugins
+from slowwave.experiments.config.settings import validate
 from slowwave.experiments.forward_forward import probes
 from slowwave.experiments.forward_forward.matching import matches
 from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
 from slowwave.experiments.protocol import Context, Outcome, Protocol
-from slowwave.experiments.published import Published
-from slowwave.experiments.settings import validate
+from slowwave.experiments.results.published import Published
 from slowwave.forward_forward import (
     RULES,
     Alternating,
@@ -27,7 +27,7 @@ from slowwave.forward_forward import (
     as_negatives,
     as_rule,
 )
-from slowwave.forward_forward.rule import PAPER_WIDTHS
+from slowwave.forward_forward.rules.base import PAPER_WIDTHS
 
 # A repeat needs no new output for the next layer, which is a quarter of a batch's work.
 REPEAT_COST = 0.75
@@ -102,8 +102,8 @@ class ForwardForward(Protocol[ForwardForwardSettings]):
 
 def rule_for(method: str, settings: ForwardForwardSettings) -> Rule:
     """A rule by its name, or a user's subclass of `Rule` by its import path."""
-    if own_code.is_import_path(method):
-        kind = own_code.imported(method)
+    if plugins.is_import_path(method):
+        kind = plugins.imported(method)
         if not (isinstance(kind, type) and issubclass(kind, Rule)):
             raise InputError(f"{method} is not a subclass of slowwave.forward_forward.Rule.")
         rule = kind()

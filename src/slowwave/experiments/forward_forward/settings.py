@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from slowwave.experiments.settings import DataSettings
+from slowwave.experiments.config.settings import DataSettings
 
 PAPER_REPEATS = 50
 QUICK_EPOCHS = 100

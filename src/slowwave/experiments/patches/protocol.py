@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slowwave.experiments.patches.settings import PatchesSettings
 from slowwave.experiments.protocol import Context, Outcome, Protocol
-from slowwave.experiments.published import Published
+from slowwave.experiments.results.published import Published
 
 
 class Patches(Protocol[PatchesSettings]):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from slowwave.experiments.settings import Settings
+from slowwave.experiments.config.settings import Settings
 
 LIT_CELLS = 16
 

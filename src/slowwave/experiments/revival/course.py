@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
 from slowwave.data.samples import concatenate
-from slowwave.experiments.continual.course import Course
+from slowwave.experiments.continual.loop import Course
 from slowwave.experiments.continual.method import Task
 from slowwave.experiments.continual.networks import layer_outputs
 from slowwave.experiments.protocol import Outcome

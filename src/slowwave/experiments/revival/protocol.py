@@ -1,7 +1,7 @@
 """Spike replay beside its controls, under the continual protocol's settings."""
 
-from slowwave.errors import InputError
-from slowwave.experiments import own_code
+from slowwave.core.errors import InputError
+from slowwave.experiments.config import plugins
 from slowwave.experiments.continual.curriculum import build_curriculum
 from slowwave.experiments.continual.protocol import METHODS, check_spike_replay
 from slowwave.experiments.continual.settings import ContinualSettings
@@ -9,13 +9,13 @@ from slowwave.experiments.protocol import Context, Outcome, Protocol
 
 PROBED = {name: METHODS[name] for name in ("sequential", "spike-replay")}
 CONTROLS = {
-    "centre-logits": f"{__package__}.controls:CentreLogits",
-    "rescale-logits": f"{__package__}.controls:RescaleLogits",
-    "silence-loudest": f"{__package__}.controls:SilenceLoudest",
-    "shuffled-input": f"{__package__}.controls:ShuffledInput",
-    "first-layer-only": f"{__package__}.controls:FirstLayerOnly",
-    "second-layer-only": f"{__package__}.controls:SecondLayerOnly",
-    "output-layer-only": f"{__package__}.controls:OutputLayerOnly",
+    "centre-logits": "slowwave.experiments.continual.methods.controls:CentreLogits",
+    "rescale-logits": "slowwave.experiments.continual.methods.controls:RescaleLogits",
+    "silence-loudest": "slowwave.experiments.continual.methods.controls:SilenceLoudest",
+    "shuffled-input": "slowwave.experiments.continual.methods.controls:ShuffledInput",
+    "first-layer-only": "slowwave.experiments.continual.methods.controls:FirstLayerOnly",
+    "second-layer-only": "slowwave.experiments.continual.methods.controls:SecondLayerOnly",
+    "output-layer-only": "slowwave.experiments.continual.methods.controls:OutputLayerOnly",
 }
 
 
@@ -35,7 +35,7 @@ class Revival(Protocol[ContinualSettings]):
         from slowwave.experiments.revival.course import FinalsOnly, Probed
 
         course = Probed if method in PROBED else FinalsOnly
-        chosen = own_code.imported((PROBED | CONTROLS)[method])
+        chosen = plugins.imported((PROBED | CONTROLS)[method])
         curriculum = build_curriculum(context.data, settings, seed)
         return course([chosen], curriculum, settings, seed).run(context)
 

@@ -1,0 +1,1 @@
+"""What every part uses: errors, checks, storage, metrics, the optimiser and matrix products."""

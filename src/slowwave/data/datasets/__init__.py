@@ -1,0 +1,1 @@
+"""Finding, fetching and decoding the public data sets."""

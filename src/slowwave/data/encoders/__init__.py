@@ -1,0 +1,1 @@
+"""From users' columns and images to a network's input."""

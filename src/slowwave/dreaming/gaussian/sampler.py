@@ -1,0 +1,123 @@
+"""Drawing labelled dreams from the mixtures of several classes."""
+
+from collections.abc import Iterator, Mapping
+from itertools import cycle
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from slowwave.dreaming.gaussian.mixture import Mixture, normal
+from slowwave.dreaming.gaussian.moments import standard_deviation
+
+GRAIN = 0.4
+"""The share of the noise outside a class's subspace that its dreams carry."""
+
+STATIC, MOST_STATIC = 2.0, 0.75
+"""Dreams to train on also get noise that is alike for all classes, in place of the fine detail that
+a model must learn to ignore: a multiple of the mean residual, up to a share of the mean spread."""
+
+SHARPENING_ROUNDS = 10
+MOST_STRETCH = 4.0
+POOL_VALUES = 1 << 22
+CHEAP_VALUES = 1 << 16
+
+
+class Bounds(NamedTuple):
+    """The lowest and highest value that each feature has taken."""
+
+    low: Tensor
+    high: Tensor
+
+    def widened(self, rows: Tensor) -> "Bounds":
+        return Bounds(self.low.minimum(rows.amin(0)), self.high.maximum(rows.amax(0)))
+
+    def clip(self, rows: Tensor) -> Tensor:
+        return rows.clamp_min_(self.low).clamp_max_(self.high)
+
+
+def mean_spread(mixtures: Mapping[int, Mixture], bounds: Bounds) -> Tensor:
+    """Each feature's standard deviation within a class, on average. Tiny classes borrow it."""
+    lenders = [standard_deviation(one) for one in mixtures.values() if one.has_spread]
+    return torch.stack(lenders).mean(0) if lenders else (bounds.high - bounds.low) / 6
+
+
+class Dreamer:
+    """An endless source of flat float32 dreams, balanced by class and within the bounds.
+
+    Clipping a Gaussian to the bounds moves its mean and narrows it: black pixels turn grey, and
+    a network learns to tell the classes by their haze. So each feature of each class is first
+    stretched and shifted, until after clipping it has the mean and variance of the real samples.
+    """
+
+    def __init__(
+        self, mixtures: Mapping[int, Mixture], bounds: Bounds, generator: torch.Generator
+    ) -> None:
+        self.classes = sorted(mixtures)
+        self.features = len(bounds.low)
+        self._mixtures, self._bounds, self._generator = mixtures, bounds, generator
+        self._lenders = [label for label in self.classes if mixtures[label].has_spread]
+        self._sharpening: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def of_class(self, label: int, count: int) -> Tensor:
+        mixture = self._mixtures[label]
+        if not mixture.has_spread:
+            return self._bounds.clip(self._borrowed_deviations(count).add_(mixture.mean))
+        if label not in self._sharpening:
+            self._sharpening[label] = self._sharpen(mixture)
+        shift, stretch = self._sharpening[label]
+        deviations = mixture.deviations(count, self._generator, GRAIN)
+        return self._bounds.clip(torch.addcmul(shift, deviations, stretch, out=deviations))
+
+    def draw(self, per_class: int) -> tuple[Tensor, Tensor]:
+        """Dreams and their labels, in the order of the classes."""
+        dreams = torch.cat([self.of_class(label, per_class) for label in self.classes])
+        return dreams, torch.tensor(self.classes).repeat_interleave(per_class)
+
+    def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Shuffled batches for ever, none with a dream that came before."""
+        # Enough at a time to make each class's turn worth its overhead.
+        pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
+        per_class = max(pool, size) // len(self.classes) + 1
+        noises = cycle(self._static(4 * size).chunk(4))
+        while True:
+            dreams, labels = self.draw(per_class)
+            order = torch.randperm(len(labels), generator=self._generator)
+            for rows in order[: len(order) // size * size].view(-1, size):
+                yield dreams.index_select(0, rows).add_(next(noises)), labels[rows]
+
+    def _static(self, count: int) -> Tensor:
+        residual = torch.stack([one.residual * one.unit for one in self._mixtures.values()]).mean(0)
+        most = MOST_STATIC * mean_spread(self._mixtures, self._bounds)
+        return normal(self._generator, count, self.features) * most.minimum(STATIC * residual)
+
+    def _borrowed_deviations(self, count: int) -> Tensor:
+        if not self._lenders:
+            noise = normal(self._generator, count, len(self._bounds.low))
+            return noise * mean_spread({}, self._bounds)
+        order = torch.randperm(len(self._lenders), generator=self._generator)[:8].tolist()
+        lenders = [self._mixtures[self._lenders[index]] for index in order]
+        each = count // len(lenders) + 1
+        loans = torch.cat([lender.deviations(each, self._generator) for lender in lenders])
+        return loans[torch.randperm(len(loans), generator=self._generator)[:count]]
+
+    def _sharpen(self, mixture: Mixture) -> tuple[Tensor, Tensor]:
+        """Find the shift and stretch on trial dreams, in units of the real standard deviation."""
+        most = max(1024, CHEAP_VALUES // self.features)
+        trials = max(64, min(most, 2 * POOL_VALUES // (self.features * len(self.classes))))
+        spread = standard_deviation(mixture)
+        unit = spread.where(spread > 0, 1)
+        bounds = Bounds(*((edge - mixture.mean) / unit for edge in self._bounds))
+        trial = mixture.deviations(trials, self._generator, GRAIN).div_(unit)
+        trial -= trial.mean(0)
+        shift, stretch = torch.zeros_like(unit), torch.ones_like(unit)
+        for _ in range(SHARPENING_ROUNDS):
+            free = torch.addcmul(shift, trial, stretch)
+            clipped = bounds.clip(free.clone())
+            unclipped = free.eq_(clipped).mean(0).clamp(min=0.05)
+            mean = clipped.mean(0)
+            widening = clipped.sub_(mean).square_().mean(0).rsqrt().clamp(0.7, 1.4)
+            widening = widening.minimum(MOST_STRETCH / stretch)
+            stretch *= widening
+            shift = mean + (shift - mean) * widening - mean / unclipped
+        return mixture.mean + shift * spread, stretch

@@ -1,0 +1,1 @@
+"""The continual classifier, its training and its model file."""

@@ -1,0 +1,1 @@
+"""What an experiment asks for: settings, the plan of cells, and users' own code."""

@@ -1,0 +1,1 @@
+"""Stored runs, and the published figures beside them."""

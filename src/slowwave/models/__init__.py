@@ -1,0 +1,1 @@
+"""All that touches a user's model: checking it, running it, splitting it and growing it."""

@@ -1,0 +1,115 @@
+"""The place where a model is observed, and where dreams go in later: its input or a layer's."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from slowwave.core.errors import InputError
+from slowwave.dreaming.token_sets import GIST_TOKENS
+from slowwave.models.batches import Inputs
+from slowwave.models.forward import call, layer_named, takes_tokens
+from slowwave.models.tracing import Trace
+
+AT_HINT = "Name a layer that takes one vector for each sample, as in Memory(at='classifier')."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a memory knows about the model that it was made for.
+
+    Attributes:
+        at: The layer whose input is remembered, or None for the model's input.
+        shape: That of one remembered sample.
+        arguments: The shape and dtype of one sample in each of the model's arguments.
+        below: The parameters and buffers that the input of `at` depends on.
+        digest: Their SHA-256, which tells when the statistics have gone stale.
+        tokens: Whether a sample is a set of tokens, remembered by its gist and details.
+    """
+
+    at: str | None
+    shape: list[int]
+    arguments: dict[str, tuple[list[int], str]]
+    below: list[str]
+    digest: str
+    tokens: bool = False
+
+    @property
+    def remembered(self) -> int:
+        """How many numbers the statistics describe: those of a sample, or of its gist."""
+        return GIST_TOKENS * self.shape[-1] if self.tokens else math.prod(self.shape)
+
+    @classmethod
+    def of(cls, model: nn.Module, inputs: Inputs, at: str | None) -> "Entry":
+        arguments = {
+            name: (list(x.shape[1:]), str(x.dtype).removeprefix("torch."))
+            for name, x in inputs.items()
+        }
+        try:
+            samples, _ = tap(model, inputs, at)
+        except (RuntimeError, TypeError) as error:
+            shapes = ", ".join(str(tuple(shape)) for shape, _ in arguments.values())
+            raise InputError(f"The model fails on samples of shape {shapes}: {error}") from error
+        below = Trace(model, inputs, layer_named(model, at)).below if at else []
+        return cls(at, list(samples.shape[1:]), arguments, below, _digest(model, below))
+
+    def blank_inputs(self, rows: int) -> Inputs:
+        """Inputs that only carry a forward pass as far as `at`. Ones are valid tokens and masks."""
+        return {
+            name: torch.ones(rows, *shape, dtype=getattr(torch, dtype))
+            for name, (shape, dtype) in self.arguments.items()
+        }
+
+    def check_fresh(self, model: nn.Module) -> None:
+        if self.at is None:
+            return
+        layer_named(model, self.at)
+        if _digest(model, self.below) != self.digest:
+            raise InputError(
+                f"The layers below {self.at!r} have changed since the memory first observed them, "
+                "so its statistics are stale. Keep those layers frozen, with any BatchNorm among "
+                "them in eval mode, or remember the model's input with Memory()."
+            )
+
+    def check_shape(self, samples: Tensor) -> None:
+        if list(samples.shape[1:]) != self.shape:
+            raise InputError(
+                f"The memory was made for samples of shape {tuple(self.shape)}, and these have "
+                f"shape {tuple(samples.shape[1:])}. {AT_HINT if self.at else ''}".strip()
+            )
+
+
+def tap(model: nn.Module, inputs: Inputs, at: str | None) -> tuple[Tensor, Tensor]:
+    """Run the model, and return what there is to remember and the model's scores."""
+    if at is None:
+        if takes_tokens(model, inputs) or len(inputs) != 1:
+            raise InputError(
+                f"Integer tokens, or several inputs at once, cannot be dreamt. {AT_HINT}"
+            )
+        return next(iter(inputs.values())), call(model, inputs)
+
+    seen: list[Any] = []
+
+    def keep(_: nn.Module, args: tuple[Any, ...]) -> None:
+        seen.append(args[0].clone() if args and isinstance(args[0], Tensor) else None)
+
+    with layer_named(model, at).register_forward_pre_hook(keep):
+        scores = call(model, inputs)
+    if len(seen) != 1:
+        raise InputError(f"Layer {at!r} ran {len(seen)} times in one pass, not once. {AT_HINT}")
+    if seen[0] is None or not seen[0].is_floating_point() or seen[0].shape[:1] != scores.shape[:1]:
+        raise InputError(f"Layer {at!r} does not take a batch of real numbers first. {AT_HINT}")
+    return seen[0], scores
+
+
+def _digest(model: nn.Module, names: list[str]) -> str:
+    stored = dict(chain(model.named_parameters(), model.named_buffers()))
+    digest = hashlib.sha256()
+    for name in names:
+        if name in stored:
+            digest.update(stored[name].detach().to("cpu", torch.float32).contiguous().numpy().data)
+    return digest.hexdigest()

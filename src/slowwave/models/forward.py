@@ -1,0 +1,98 @@
+"""Calling a user's model, and leaving no trace of it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from slowwave.core.errors import InputError, unknown
+from slowwave.core.matmul import FastProducts
+from slowwave.models.batches import Inputs
+
+
+@contextmanager
+def eval_mode(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode without gradients; modes and the global random state come back after."""
+    if not isinstance(model, nn.Module):
+        raise InputError(f"The model must be a torch.nn.Module, not {type(model).__name__}.")
+    modes = [(module, module.training) for module in model.modules()]
+    device = placement(model).device
+    accelerators = [] if device.type == "cpu" else [device]
+    try:
+        with (
+            torch.random.fork_rng(accelerators, device_type=device.type),
+            torch.inference_mode(False),
+            torch.no_grad(),
+            torch.autocast("cpu", enabled=False),
+            torch.autocast(device.type, enabled=False),
+        ):
+            model.eval()
+            yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def placement(*modules: nn.Module) -> Tensor:
+    """An empty tensor with the device and dtype of the first weights in these modules."""
+    weights = chain.from_iterable(module.parameters() for module in modules)
+    return next((w for w in weights if w.is_floating_point()), torch.empty(0)).new_empty(0)
+
+
+def takes_tokens(model: nn.Module, inputs: Inputs) -> bool:
+    """Whether integers in `inputs` are indices to look up, and not measurements."""
+    has_integers = not all(values.is_floating_point() for values in inputs.values())
+    return has_integers and (
+        len(inputs) > 1
+        or any(isinstance(module, nn.Embedding | nn.EmbeddingBag) for module in model.modules())
+    )
+
+
+def call(model: nn.Module, inputs: Inputs, mode: TorchFunctionMode | None = None) -> Tensor:
+    """The model's score for each sample and class, with the inputs moved to where it lives."""
+    like, tokens = placement(model), takes_tokens(model, inputs)
+    moved = {
+        name: x.to(like.device) if tokens and not x.is_floating_point() else x.to(like, copy=True)
+        for name, x in inputs.items()
+    }
+    positional = [moved.pop(name) for name in inputs if name.isdigit()]
+    with mode or FastProducts():
+        return _scores(model(*positional, **moved))
+
+
+def layer_named(model: nn.Module, name: str) -> nn.Module:
+    layers: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
+    if name not in layers:
+        raise unknown("layer", name, [known for known in layers if known][-30:])
+    return layers[name]
+
+
+def check_labels(labels: Tensor, outputs: int) -> None:
+    lowest, highest = int(labels.min()), int(labels.max())
+    if lowest < 0:
+        raise InputError(f"Label {lowest} is outside the output layer: labels count from 0.")
+    if highest >= outputs:
+        raise InputError(
+            f"Label {highest} is outside the output layer, which has {outputs} outputs. "
+            f"Labels count from 0; slowwave.grow_output(model, {highest + 1}) adds outputs."
+        )
+
+
+def _scores(output: Any) -> Tensor:
+    if isinstance(output, Mapping):
+        output = output.get("logits", output)
+    elif hasattr(output, "logits"):
+        output = output.logits
+    elif isinstance(output, tuple | list):
+        output = output[0]
+    if not isinstance(output, Tensor) or output.ndim != 2:
+        found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output)
+        raise InputError(
+            f"The model must return one score for each sample and class, or an object with "
+            f"such .logits, but it returned {found}."
+        )
+    return output
