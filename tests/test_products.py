@@ -2,12 +2,13 @@ import pytest
 import torch
 from torch import nn
 
+from slowwave.core import matmul
 from slowwave.core.matmul import FastProducts, product
 
 
 @pytest.fixture(autouse=True)
 def onednn_even_where_it_is_slower(monkeypatch):
-    monkeypatch.setattr("slowwave.core.matmul.USE_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(matmul, "USE_ONEDNN", True)
 
 
 @pytest.mark.parametrize("shape", [(3, 300), (200, 300), (5, 40, 300)])
@@ -31,3 +32,11 @@ def test_product_takes_transposed_and_sliced_matrices(dtype):
     torch.manual_seed(0)
     a, b = torch.rand(300, 200, dtype=dtype).T, torch.rand(150, 600, dtype=dtype)[:, ::2]
     torch.testing.assert_close(product(a, b), (a.double() @ b.double().T).to(dtype))
+
+
+@pytest.mark.parametrize("operators", [{}, {"_linear_pointwise": torch.ops.aten.relu}])
+def test_a_pytorch_that_dropped_or_changed_the_private_operator_works(monkeypatch, operators):
+    monkeypatch.setattr(torch.ops, "mkldnn", type("Operators", (), operators))
+    monkeypatch.setattr(matmul, "_has_onednn", matmul._has_onednn.__wrapped__)
+    a, b = torch.rand(300, 200), torch.rand(150, 200)
+    assert torch.equal(product(a, b), a @ b.T)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from slowwave.experiments.patches.model import spend_day
 from slowwave.experiments.patches.settings import PatchesSettings
-from slowwave.explorer.answers import answer
+from slowwave.explorer.api import answer
 from slowwave.spiking import night
 
 A, B, C = 0, 1, 2

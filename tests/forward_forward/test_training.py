@@ -142,7 +142,7 @@ def test_a_loss_that_is_not_finite_is_reported():
         (lambda: ff.Baseline(activation="rel"), "Did you mean 'relu'"),
         (lambda: ff.Baseline(widths=500), "widths must be a list"),
         (lambda: ff.Baseline(thresholds=()), "thresholds must be a list"),
-        (lambda: ff.Groups(dropout=1), "dropout must be at least 0 and below 1"),
+        (lambda: ff.Groups(dropout=1), "dropout must be a number at least 0 and below 1"),
         (lambda: ff.Baseline().network(X, Y[:-1]), "one label for each"),
         (lambda: ff.Baseline().network(X * np.nan, Y), "missing or infinite"),
         (lambda: ff.Baseline().network(X, Y * 0), "one class"),

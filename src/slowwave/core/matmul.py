@@ -5,6 +5,7 @@ that it also ships is twice as fast there, at the same precision. Without AVX-51
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -14,9 +15,23 @@ from torch.overrides import TorchFunctionMode
 
 # Below this many multiplications, calling oneDNN costs more than it saves.
 ONEDNN_FROM = 1 << 19
-USE_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(
-    torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-)
+USE_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    # A private operator. `benchmarks/forward_forward.py speed` shows what it gains.
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+    return result
+
+
+@cache
+def _has_onednn() -> bool:
+    """Whether this PyTorch has the operator, with the arguments that it is given here."""
+    try:
+        _onednn_product(*torch.ones(2, 1, 1, dtype=torch.float32, device="cpu"))
+    except (AttributeError, RuntimeError):
+        return False
+    return True
 
 
 def _suits_onednn(a: Tensor, b: Tensor) -> bool:
@@ -26,15 +41,13 @@ def _suits_onednn(a: Tensor, b: Tensor) -> bool:
         and a.numel() * len(b) >= ONEDNN_FROM
         and a.shape[-1] == b.shape[1]
         and all(t.is_cpu and t.dtype == torch.float32 and t.layout == torch.strided for t in (a, b))
+        and _has_onednn()
     )
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b.T`, with no gradient. It copies nothing if `a` is contiguous."""
-    if _suits_onednn(a, b):
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
-        return result
-    return a @ b.T
+    return _onednn_product(a, b) if _suits_onednn(a, b) else a @ b.T
 
 
 class _Linear(torch.autograd.Function):

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from slowwave.core.storage import PathLike, write_atomically
-from slowwave.explorer.answers import AWAKE_PERIODS, FORWARD_RULES, answer
+from slowwave.explorer.api import AWAKE_PERIODS, FORWARD_RULES, answer
 from slowwave.explorer.controls import describe_controls
 from slowwave.explorer.summary import OVERLAPS, larger_results, overlap_table
 from slowwave.spiking import gate, step

@@ -7,7 +7,7 @@ import webbrowser
 from collections.abc import Callable
 
 from slowwave.core.errors import InputError, needs_extra
-from slowwave.explorer.answers import answer
+from slowwave.explorer.api import answer
 from slowwave.explorer.page import render
 
 with needs_extra("explore"):

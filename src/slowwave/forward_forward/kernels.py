@@ -1,5 +1,6 @@
 """The few operations that an update spends its time in, each with its gradient."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,14 @@ from torch import Tensor
 
 from slowwave.core.matmul import product
 
-# glibc gives freed blocks back to the system unless it has seen a larger one freed. Without
-# this, faulting the same pages in again can take a third of each update.
-torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
+
+@cache
+def raise_mmap_threshold() -> None:
+    """glibc gives freed blocks back to the system unless it has seen a larger one freed.
+
+    Faulting their pages in again can take a third of each update. This block is never touched.
+    """
+    torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
 
 
 def _tanh(values: Tensor) -> Tensor:
@@ -20,7 +26,7 @@ def _tanh(values: Tensor) -> Tensor:
     return values.tanh()
 
 
-class _Linear(torch.autograd.Function):
+class _LocalLinear(torch.autograd.Function):
     # Outputs lie in memory neuron by neuron, so that neither product transposes anything.
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -92,7 +98,7 @@ def _apply(function: Any, *arguments: Tensor | None) -> Tensor:
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`inputs @ weight.T + bias`. No gradient reaches the inputs, so none crosses layers."""
-    return _apply(_Linear, inputs.detach(), weight, bias)
+    return _apply(_LocalLinear, inputs.detach(), weight, bias)
 
 
 def mean_square(values: Tensor) -> Tensor:

@@ -65,5 +65,5 @@ class Learner:
         optimiser.step(torch.autograd.grad(sum(losses[1:], losses[0]), optimiser.parameters), rate)
 
     @torch.no_grad()
-    def hand_on(self, inputs: dict[int, Tensor]) -> dict[int, Tensor]:
+    def outputs(self, inputs: dict[int, Tensor]) -> dict[int, Tensor]:
         return {kind: self.layer.respond(batch) for kind, batch in inputs.items()}

@@ -19,6 +19,7 @@ class Network(nn.Module, ABC):
 
     def __init__(self, scaler: nn.Module, layers: Sequence[Layer], classes: int) -> None:
         super().__init__()
+        kernels.raise_mmap_threshold()
         self.scaler = scaler
         self.layers: Sequence[Layer] = nn.ModuleList(layers)  # type: ignore[assignment]
         self.classes = classes
@@ -41,12 +42,12 @@ class Network(nn.Module, ABC):
     @torch.no_grad()
     def goodness(self, x: ArrayLike) -> Tensor:
         """`network(x)` for any number of samples, a few at a time."""
-        return torch.cat(list(self._in_parts(x)))
+        return torch.cat(list(self._goodness_in_chunks(x)))
 
     @torch.no_grad()
     def predict(self, x: ArrayLike) -> Tensor:
         """The class of highest goodness for each sample."""
-        return torch.cat([goodness.argmax(1) for goodness in self._in_parts(x)])
+        return torch.cat([goodness.argmax(1) for goodness in self._goodness_in_chunks(x)])
 
     def accuracy(self, x: ArrayLike, y: ArrayLike) -> float:
         """The percentage of samples predicted rightly."""
@@ -56,9 +57,9 @@ class Network(nn.Module, ABC):
     @torch.no_grad()
     def activities(self, scaled: Tensor, labels: Tensor) -> list[Tensor]:
         """Each layer's activity on scaled samples under these labels."""
-        return list(_through(self.layers, self.encode(scaled, labels)))
+        return list(_activities(self.layers, self.encode(scaled, labels)))
 
-    def _in_parts(self, x: ArrayLike) -> Iterator[Tensor]:
+    def _goodness_in_chunks(self, x: ArrayLike) -> Iterator[Tensor]:
         return map(self, torch.split(self.as_input(x), ROWS_AT_ONCE))
 
 
@@ -102,7 +103,7 @@ class LabelNetwork(Network):
             drive = torch.addcmul(shared, some, gain)  # neurons x labels x samples
             activity = first.activate(drive.flatten(1).T)
             total = kernels.mean_square(activity)
-            for deeper in _through(self.layers[1:], activity):
+            for deeper in _activities(self.layers[1:], activity):
                 total = total + kernels.mean_square(deeper)
             parts.append(total.view(drive.shape[1:]))
         return torch.cat(parts).T
@@ -120,7 +121,7 @@ class GroupNetwork(Network):
         return scaled
 
     def forward(self, x: Tensor) -> Tensor:
-        activities = _through(self.layers, self.scaler(x))
+        activities = _activities(self.layers, self.scaler(x))
         return torch.stack([group_goodness(each, self.classes) for each in activities]).sum(0)
 
 
@@ -128,7 +129,7 @@ def group_goodness(activity: Tensor, classes: int) -> Tensor:
     return kernels.mean_square(torch.unflatten(activity, 1, (classes, -1)))
 
 
-def _through(layers: Sequence[Layer], activity: Tensor) -> Iterator[Tensor]:
+def _activities(layers: Sequence[Layer], activity: Tensor) -> Iterator[Tensor]:
     for layer in layers:
         activity = layer(activity)
         yield activity

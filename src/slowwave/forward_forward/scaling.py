@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 DAMPED_DIRECTIONS = 100
-HEIGHT = 2.0
+APPENDED_CONSTANT = 2.0
 
 
 class Scaler(nn.Module):
@@ -41,7 +41,7 @@ class Scaler(nn.Module):
         return (x - self.centre).div_(self.spread)
 
 
-class Sphere(nn.Module):
+class Whitener(nn.Module):
     """Damp the directions in which scaled features vary most, then give each row length 1.
 
     A constant is appended first, so that the row's length survives as an angle.
@@ -56,7 +56,7 @@ class Sphere(nn.Module):
         self.register_buffer("damping", damping)
 
     @classmethod
-    def of(cls, scaled: Tensor, whitening: float) -> "Sphere":
+    def of(cls, scaled: Tensor, whitening: float) -> "Whitener":
         """A direction of variance v is scaled by `(1 + v / 3) ** -whitening`."""
         from sklearn.utils.extmath import randomized_svd
 
@@ -67,4 +67,4 @@ class Sphere(nn.Module):
 
     def forward(self, scaled: Tensor) -> Tensor:
         damped = scaled.addmm(scaled @ self.directions.T * self.damping, self.directions, alpha=-1)
-        return nn.functional.normalize(nn.functional.pad(damped, (0, 1), value=HEIGHT))
+        return nn.functional.normalize(nn.functional.pad(damped, (0, 1), value=APPENDED_CONSTANT))

@@ -84,7 +84,7 @@ class Trainer:
         for count, rows in enumerate(batches, self.epoch * len(batches)):
             phase = self.schedule(self.epoch, count)
             rate = self.rule.rate(phase, count / (self.epochs * len(batches)))
-            self._learn(self._present(self.data.take(rows), phase, rng), phase, rate, rng)
+            self._learn(self._batches_for(self.data.take(rows), phase, rng), phase, rate, rng)
         self.epoch += 1
         if not all(math.isfinite(p.detach().sum()) for p in self.network.parameters()):
             raise InputError(
@@ -116,7 +116,7 @@ class Trainer:
             for name, tensor in learner.state().items()
         }
 
-    def _present(self, real: Batch, phase: Phase, rng: np.random.Generator) -> dict[int, Batch]:
+    def _batches_for(self, real: Batch, phase: Phase, rng: np.random.Generator) -> dict[int, Batch]:
         """The batches that the network sees in this phase, counted as they are made."""
         batches = {}
         both = self.rule.paired and (phase.positive or phase.negative)
@@ -145,7 +145,7 @@ class Trainer:
             for _ in range(self.repeats):
                 learner.update(inputs, labels, phase, rate)
             if learner is not self._learners[-1]:
-                inputs = learner.hand_on(inputs)
+                inputs = learner.outputs(inputs)
 
 
 def _scaled(network: Network, x: ArrayLike, y: ArrayLike) -> Batch:

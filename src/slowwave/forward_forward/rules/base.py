@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from slowwave.core.checks import whole_number
+from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import InputError, unknown
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_lists, require_positive
 from slowwave.forward_forward.layer import ACTIVATIONS, Layer
 from slowwave.forward_forward.network import LabelNetwork, Network
 from slowwave.forward_forward.scaling import Scaler
@@ -57,15 +56,16 @@ class Rule:
     needs_negatives: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        require_positive(learning_rate=self.learning_rate)
+        number("learning_rate", self.learning_rate, above=0)
         whole_number("batch_size", self.batch_size)
         if self.activation not in ACTIVATIONS:
             raise unknown("activation", self.activation, ACTIVATIONS)
-        require_lists(thresholds=self.thresholds)
-        if self.widths is not None:
-            require_lists(widths=self.widths)
-            for width in self.widths:
-                whole_number("width", width)
+        widths = PAPER_WIDTHS if self.widths is None else self.widths
+        for name, value in {"thresholds": self.thresholds, "widths": widths}.items():
+            if not (isinstance(value, list | tuple) and value):
+                raise InputError(f"{name} must be a list of one number or more, not {value!r}.")
+        for width in widths:
+            whole_number("width", width)
 
     def positive_loss(self, seen: Response) -> Tensor:
         """The loss of each real sample, or their mean."""

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from slowwave.core.checks import number
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_shares
 from slowwave.forward_forward.layer import Layer
 from slowwave.forward_forward.network import GroupNetwork, Network, group_goodness
 from slowwave.forward_forward.rules.base import Response, Rule
@@ -41,7 +41,8 @@ class Groups(Rule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_shares(smoothing=self.smoothing, dropout=self.dropout)
+        number("smoothing", self.smoothing, least=0, below=1)
+        number("dropout", self.dropout, least=0, below=1)
 
     def positive_loss(self, seen: Response) -> Tensor:
         goodness = group_goodness(seen.activity, seen.classes)

@@ -7,13 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from slowwave.core.checks import whole_number
+from slowwave.core.checks import number, whole_number
 from slowwave.forward_forward.batch import Batch
-from slowwave.forward_forward.checks import require_positive, require_shares
 from slowwave.forward_forward.layer import Layer
 from slowwave.forward_forward.network import LabelNetwork, Network
 from slowwave.forward_forward.rules.base import Response, Rule
-from slowwave.forward_forward.scaling import Scaler, Sphere
+from slowwave.forward_forward.scaling import Scaler, Whitener
 from slowwave.forward_forward.schedule import Phase
 
 START_NOISE = 0.1
@@ -54,8 +53,9 @@ class Homeostatic(Rule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(label_strength=self.label_strength)
-        require_shares(whitening=self.whitening, sharpening=self.sharpening)
+        number("label_strength", self.label_strength, above=0)
+        number("whitening", self.whitening, least=0, below=1)
+        number("sharpening", self.sharpening, least=0, below=1)
         if self.winners is not None:
             whole_number("winners", self.winners)
 
@@ -81,9 +81,9 @@ class Homeostatic(Rule):
             for shape in pairwise((features + 1 + data.classes, *widths))
         ]
         scaler = Scaler.of_features(data.x)
-        sphere = Sphere.of(scaler(data.x[:: 1 + count // 10_000]), self.whitening)
+        whitener = Whitener.of(scaler(data.x[:: 1 + count // 10_000]), self.whitening)
         network = LabelNetwork(
-            nn.Sequential(scaler, sphere), layers, data.classes, self.label_strength
+            nn.Sequential(scaler, whitener), layers, data.classes, self.label_strength
         )
         # From random weights, many neurons would never win and so never learn.
         for depth, layer in enumerate(layers):

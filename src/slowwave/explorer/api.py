@@ -21,7 +21,7 @@ AWAKE_PERIODS = (1, 2, 4, 8, 16, 32, 64)
 
 _recording = lru_cache(maxsize=8)(Recording)
 # Seeding PyTorch is global, so two runs at once would not be repeatable.
-_torch_turn = threading.Lock()
+_torch_lock = threading.Lock()
 
 
 class _Window(Settings):
@@ -45,7 +45,7 @@ def _steps(query: Mapping[str, str]) -> Json:
 
 def _digits(query: Mapping[str, str]) -> Json:
     validate(Settings, query)
-    with _torch_turn:
+    with _torch_lock:
         from slowwave.explorer.digits import forget_and_recover
 
         return forget_and_recover()
@@ -53,7 +53,7 @@ def _digits(query: Mapping[str, str]) -> Json:
 
 def _forward_forward(query: Mapping[str, str]) -> Json:
     choice = validate(_Deprivation, query)
-    with _torch_turn:
+    with _torch_lock:
         from slowwave.explorer.deprivation import train
 
         return train(choice.rule, choice.awake)
