@@ -162,7 +162,7 @@ def test_at_a_layer_only_what_lies_above_changes(school, build, at, below):
     for name in under:
         model.get_parameter(name).requires_grad_(False)
     memory = school.forget(model, sw.Memory(at), steps=150)
-    assert sorted(memory.contents.entry.below) == sorted(under)
+    assert sorted(memory.summary.point.below) == sorted(under)
     before = school.weights(model.requires_grad_())
     report = assert_rescued(school, model, memory)
     assert all(school.weights(model)[name] == before[name] for name in under)

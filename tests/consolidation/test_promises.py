@@ -27,7 +27,7 @@ class Vandal:
         self.value, self.error = value, error
 
     def run(self, context):
-        for parameter in context.network.parameters.values():
+        for parameter in context.objective.parameters.values():
             parameter.fill_(self.value)
         if self.error:
             raise self.error

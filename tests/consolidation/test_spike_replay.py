@@ -6,11 +6,11 @@ import torch
 from torch import nn
 
 import slowwave as sw
+from slowwave.consolidation.objectives.base import NightOptions
 from slowwave.consolidation.stages import spike_search
 from slowwave.consolidation.stages.base import StageContext
 from slowwave.core.errors import InputError
 from slowwave.models.forward import eval_mode
-from slowwave.models.split import Network
 from slowwave.models.tracing import Trace
 from slowwave.spiking import Rule, Stimulus, calibrate, night, reference_night
 
@@ -37,10 +37,7 @@ class OwnLinear(nn.Linear):
 
 def run_unchecked(stage, model, memory):
     with eval_mode(model):
-        contents = memory.contents
-        return stage.run(
-            StageContext(Network(model, contents.entry), contents, contents.dreamer(0), 0)
-        )
+        return stage.run(StageContext(memory.summary.objective(model, NightOptions()), 0))
 
 
 @pytest.mark.parametrize(

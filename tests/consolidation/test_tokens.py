@@ -77,10 +77,10 @@ def test_only_an_inner_layer_that_ignores_order_is_taken_for_tokens(school):
     blind = Pooled()
     nn.init.zeros_(blind.head.weight)
     convolution = nn.Sequential(nn.Conv1d(LENGTH, 8, 3, padding=1), nn.ReLU())
-    assert observed(Pooled()).contents.entry.tokens
-    assert not observed(Pooled(), at=None).contents.entry.tokens
-    assert not observed(Pooled(convolution)).contents.entry.tokens
-    assert not observed(blind).contents.entry.tokens
+    assert observed(Pooled()).summary.point.tokens
+    assert not observed(Pooled(), at=None).summary.point.tokens
+    assert not observed(Pooled(convolution)).summary.point.tokens
+    assert not observed(blind).summary.point.tokens
 
 
 @pytest.mark.parametrize("kind", [Pooled, Masked])
@@ -126,7 +126,7 @@ def test_a_transformers_model_sleeps_from_its_last_block(school):
         school.train(model, *data, steps=25)
         memory.observe(model, data)
     test, dusk = images([0, 1, 2, 3]), school.weights(block)
-    assert memory.contents.entry.tokens
+    assert memory.summary.point.tokens
     assert school.accuracy(model, *test) < 0.7
     assert sw.sleep(model, memory).changed
     assert school.accuracy(model, *test) > 0.9

@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from slowwave.consolidation.class_memory import Contents
-from slowwave.consolidation.observing import observe
+from slowwave.consolidation.classification.summary import ClassSummary
+from slowwave.consolidation.summary import Summary
 from slowwave.core.checks import whole_number
 from slowwave.core.errors import InputError, StorageError
 from slowwave.core.storage import Arrays, Format, PathLike
-from slowwave.models.batches import Adapter, batches
+from slowwave.dreaming.gaussian.sampler import Dreamer
+from slowwave.models.batches import Adapter
 from slowwave.models.forward import eval_mode
 
 FORMAT = Format("memory", version=1)
+KINDS: dict[str, type[Summary]] = {"classes": ClassSummary}
 
 
 class Memory:
@@ -45,7 +47,7 @@ class Memory:
             raise InputError(f"budget must be a positive number of bytes, not {budget!r}.")
         self.at = at or None
         self.budget = None if budget is None else int(budget)
-        self._contents: Contents | None = None
+        self._summary: Summary | None = None
 
     def observe(self, model: nn.Module, data: Any, *, adapter: Adapter | None = None) -> None:
         """Add a task's data, after training on it. After an error the memory is as it was.
@@ -58,20 +60,21 @@ class Memory:
                 tuple of the model's arguments, or a dict of its keyword arguments.
         """
         with eval_mode(model):
-            stream = batches(data, adapter)
-            self._contents = observe(model, stream, self._contents, self.at, self.budget)
+            if self._summary is None:
+                self._summary = ClassSummary.first(model, data, adapter, self.budget, self.at)
+            else:
+                self._summary = self._summary.observed(model, data, adapter, self.budget)
 
     @property
-    def contents(self) -> Contents:
-        if self._contents is None:
+    def summary(self) -> Summary:
+        if self._summary is None:
             raise InputError("The memory is empty: call memory.observe(model, data) first.")
-        return self._contents
+        return self._summary
 
     @property
     def counts(self) -> dict[int, int]:
         """How many samples of each class were observed."""
-        mixtures = self._contents.mixtures if self._contents else {}
-        return {label: mixture.samples for label, mixture in mixtures.items()}
+        return self._summary.counts if self._summary else {}
 
     @property
     def classes(self) -> list[int]:
@@ -82,20 +85,17 @@ class Memory:
         """The size of all the arrays kept."""
         return sum(array.nbytes for array in self.state()[0].values())
 
-    def dream(
-        self, per_class: int = 8, seed: int = 0
-    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    def dream(self, per_class: int = 8, seed: int = 0) -> Any:
         """Draw dreams in the shape of the observed samples, with their labels, class by class."""
-        whole_number("per_class", per_class)
-        dreams, labels = self.contents.dreamer(seed).draw(per_class)
-        return dreams.view(-1, *self.contents.entry.shape).numpy(), labels.numpy()
+        return self.summary.dream(whole_number("per_class", per_class), seed)
 
     def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         """The memory as NumPy arrays and JSON-able fields, to embed in another file."""
         fields = {"version": FORMAT.version, "at": self.at, "budget": self.budget}
-        if self._contents is None:
+        if self._summary is None:
             return {}, fields
-        return self._contents.arrays(), fields | self._contents.fields()
+        arrays, own = self._summary.state()
+        return arrays, fields | {"kind": self._summary.kind} | own
 
     @classmethod
     def from_state(cls, arrays: Arrays, fields: Mapping[str, Any]) -> "Memory":
@@ -104,8 +104,10 @@ class Memory:
             if fields["version"] != FORMAT.version:
                 raise ValueError(f"a newer release wrote version {fields['version']}: upgrade")
             memory = cls(fields["at"], fields["budget"])
-            if "entry" in fields:
-                memory._contents = Contents.restored(arrays, dict(fields))
+            if arrays or "entry" in fields:
+                memory._summary = KINDS[fields.get("kind", "classes")].restored(
+                    arrays, dict(fields)
+                )
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise StorageError(f"The stored memory cannot be read ({error!r}).") from error
         return memory
@@ -118,6 +120,12 @@ class Memory:
     def load(cls, path: PathLike) -> "Memory":
         """Read a file that `save` wrote."""
         return cls.from_state(*FORMAT.load(path))
+
+    def dreamer(self, seed: int = 0) -> Dreamer:
+        """An endless source of flat dreams of each class, as tensors."""
+        if not isinstance(self.summary, ClassSummary):
+            raise InputError("Only the memory of a classifier has classes.")
+        return self.summary.dreamer(seed)
 
     def __repr__(self) -> str:
         place = f" at {self.at!r}" if self.at else ""

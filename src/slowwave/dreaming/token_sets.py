@@ -6,16 +6,68 @@ its gist, which is the first token beside the mean of the others, and its detail
 each of those differs from that mean. Each has mixtures of its own, and details are plentiful.
 """
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from slowwave.dreaming.gaussian.fit import Statistics
+from slowwave.dreaming.gaussian.fit import Gatherer, Statistics
+from slowwave.dreaming.gaussian.mixture import Mixture
 from slowwave.dreaming.gaussian.sampler import Dreamer
 
 GIST_TOKENS = 2
 MOST_DETAILS = 32
 THINNING = 3
 FEWEST_KEPT = 8
+DETAILS = "details."
+
+
+class TokenSets(NamedTuple):
+    """The dream source for samples of `length` tokens."""
+
+    gists: Statistics
+    details: Statistics
+    length: int
+
+    @classmethod
+    def empty(cls, length: int, width: int) -> "TokenSets":
+        return cls(Statistics.empty(GIST_TOKENS * width), Statistics.empty(width), length)
+
+    @property
+    def mixtures(self) -> dict[int, Mixture]:
+        return self.gists.mixtures
+
+    def updater(self, budget: int | None, reserved: int) -> "TokenGatherer":
+        return TokenGatherer(self, budget, reserved + self.gists.overhead + self.details.overhead)
+
+    def sampler(self, generator: torch.Generator) -> Dreamer:
+        return TokenDreamer(*self, generator)
+
+    def state(self) -> dict[str, Tensor]:
+        return self.gists.state() | {DETAILS + n: part for n, part in self.details.state().items()}
+
+    @classmethod
+    def restored(
+        cls, state: Mapping[str, Tensor], labels: list[int], length: int, width: int
+    ) -> "TokenSets":
+        details = {n.removeprefix(DETAILS): state[n] for n in state if n.startswith(DETAILS)}
+        gists = Statistics.restored(state, labels, GIST_TOKENS * width)
+        return cls(gists, Statistics.restored(details, labels, width), length)
+
+
+class TokenGatherer:
+    def __init__(self, old: TokenSets, budget: int | None, reserved: int) -> None:
+        self._gists, self._details = (Gatherer(part, budget, reserved, ways=2) for part in old[:2])
+        self._length, self._generator = old.length, torch.Generator().manual_seed(0)
+
+    def add(self, rows: Tensor, labels: Tensor) -> None:
+        gists, details = gists_and_details(rows.view(len(rows), self._length, -1), self._generator)
+        self._details.add(details.flatten(0, 1), labels.repeat_interleave(details.shape[1]))
+        self._gists.add(gists, labels)
+
+    def finish(self) -> TokenSets:
+        return TokenSets(self._gists.finish(), self._details.finish(), self._length)
 
 
 def gists_and_details(samples: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -66,6 +66,7 @@ class SleepCallback(Callback):
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
         self._owes_night = True
+        self._earlier_best = {saver.best_model_path for saver in _savers(trainer)}
         self._saw_start |= batch_idx == 0
         if not self._watching:
             return
@@ -87,9 +88,8 @@ class SleepCallback(Callback):
         self._observe(pl_module)
         self.reports.append(sleep(pl_module, self.memory, stages=self.stages, seed=self.seed))
         self._owes_night = False
-        for saver in trainer.checkpoint_callbacks:
-            if isinstance(saver, ModelCheckpoint) and not getattr(trainer, "fast_dev_run", False):
-                _save_slept(trainer, saver)
+        for saver in _savers(trainer):
+            _save_slept(trainer, saver, saved_last=saver.best_model_path not in self._earlier_best)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._owes_night:
@@ -124,9 +124,14 @@ class SleepCallback(Callback):
         self._buffer, self._buffered_bytes = [], 0
 
 
-def _save_slept(trainer: Trainer, saver: ModelCheckpoint) -> None:
+def _savers(trainer: Trainer) -> list[ModelCheckpoint]:
+    savers = [] if getattr(trainer, "fast_dev_run", False) else trainer.checkpoint_callbacks
+    return [saver for saver in savers if isinstance(saver, ModelCheckpoint)]
+
+
+def _save_slept(trainer: Trainer, saver: ModelCheckpoint, saved_last: bool) -> None:
     """Make the saver's best and last checkpoints the slept model, losing no earlier epoch's."""
-    is_current = saver.monitor is None and saver._last_global_step_saved == trainer.global_step
+    is_current = saver.monitor is None and saved_last
     if saver.save_top_k != 0 and not (saver.best_model_path and is_current):
         name = f"slept-step={trainer.global_step}"
         paths = (saver.format_checkpoint_name({}, name, version or None) for version in count())

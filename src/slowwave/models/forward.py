@@ -1,6 +1,6 @@
 """Calling a user's model, and leaving no trace of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -71,15 +71,23 @@ def layer_named(model: nn.Module, name: str) -> nn.Module:
     return layers[name]
 
 
-def check_labels(labels: Tensor, outputs: int) -> None:
-    lowest, highest = int(labels.min()), int(labels.max())
-    if lowest < 0:
-        raise InputError(f"Label {lowest} is outside the output layer: labels count from 0.")
-    if highest >= outputs:
-        raise InputError(
-            f"Label {highest} is outside the output layer, which has {outputs} outputs. "
-            f"Labels count from 0; slowwave.grow_output(model, {highest + 1}) adds outputs."
-        )
+class Snapshot:
+    """A copy of some weights, to go back to. As a context, it goes back after any error."""
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        self._pairs = [(tensor, tensor.detach().clone()) for tensor in tensors]
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        for tensor, copy in self._pairs:
+            tensor.copy_(copy)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            self.restore()
 
 
 def _scores(output: Any) -> Tensor:

@@ -1,27 +1,29 @@
-"""The part of a model that lies above a memory's entry, as a function of flat dreams."""
+"""The part of a model that lies above a memory's layer, as a function of flat dreams."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
 
 from slowwave.core.errors import InputError
+from slowwave.dreaming.token_sets import GIST_TOKENS
 from slowwave.models.batches import Inputs
-from slowwave.models.entry import Entry, tap
 from slowwave.models.forward import call, layer_named, placement
+from slowwave.models.split_point import SplitPoint, tap
 from slowwave.models.tracing import Trace
+from slowwave.models.validation import check_shape, check_values, differ
 
 BATCH_VALUES = 1 << 22
 TOKENS_COST = 8
-LARGEST_VALUE = 1e30
+WIDEST_WHOLE_TOKENS = 4096
+"""Up to so many numbers a sample, a memory can afford to keep each token in its place."""
 
 
-class Network:
+class Split:
     """Runs dreams through a model. Use it inside `eval_mode(model)`.
 
     Only the model's own `forward` knows the way from an inner layer to the scores. So the whole
@@ -29,14 +31,14 @@ class Network:
     back what they returned the first time, which makes a large backbone cost nothing.
     """
 
-    def __init__(self, model: nn.Module, entry: Entry) -> None:
-        entry.check_fresh(model)
-        self.model, self.entry = model, entry
-        self.features = int(torch.Size(entry.shape).numel())
+    def __init__(self, model: nn.Module, point: SplitPoint) -> None:
+        point.check_fresh(model)
+        self.model, self.point = model, point
+        self.features = int(torch.Size(point.shape).numel())
         self.parameters = {
             name: parameter
             for name, parameter in model.named_parameters()
-            if parameter.requires_grad and name not in entry.below
+            if parameter.requires_grad and name not in point.below
         }
         self._replies: dict[int, dict[nn.Module, Any]] = {}
         self._one_blank_serves = False
@@ -44,49 +46,72 @@ class Network:
         try:
             scores = self(probe)
         except (RuntimeError, ValueError, IndexError, TypeError) as error:
-            place = f"the input of layer {entry.at!r}" if entry.at else "inputs"
+            place = f"the input of layer {point.at!r}" if point.at else "inputs"
             raise InputError(
-                f"The memory was made for {place} of shape {tuple(entry.shape)}, which this "
+                f"The memory was made for {place} of shape {tuple(point.shape)}, which this "
                 f"model does not accept: {error}"
             ) from error
         self.outputs = scores.shape[1]
         self._one_blank_serves = True
         try:
-            self._one_blank_serves = entry.at is not None and self(probe).equal(scores)
+            self._one_blank_serves = point.at is not None and self(probe).equal(scores)
         except (RuntimeError, ValueError, IndexError):  # `forward` uses the size of its batch.
             self._one_blank_serves = False
 
     def __call__(self, dreams: Tensor) -> Tensor:
-        shape = self.entry.shape
-        dreams = dreams.reshape(len(dreams), *([-1, shape[1]] if self.entry.tokens else shape))
-        if self.entry.at is None:
-            return call(self.model, dict.fromkeys(self.entry.arguments, dreams))
-        layer = layer_named(self.model, self.entry.at)
+        shape = self.point.shape
+        dreams = dreams.reshape(len(dreams), *([-1, shape[1]] if self.point.tokens else shape))
+        if self.point.at is None:
+            return call(self.model, dict.fromkeys(self.point.arguments, dreams))
+        layer = layer_named(self.model, self.point.at)
         dreams = dreams.to(placement(layer, self.model), copy=True)
         rows = 1 if self._one_blank_serves else len(dreams)
         if rows not in self._replies:
             self._replies[rows] = self._record(layer, rows)
         with ExitStack() as stack:
             for module, reply in self._replies[rows].items():
-                stack.enter_context(patch.object(module, "forward", lambda *_, r=reply, **__: r))
+                stack.enter_context(_answering(module, reply))
             stack.enter_context(layer.register_forward_pre_hook(lambda _, a: (dreams, *a[1:])))
-            return call(self.model, self.entry.blank_inputs(rows))
+            return call(self.model, self.point.blank_inputs(rows))
 
     @cached_property
     def trace(self) -> Trace:
-        layer = layer_named(self.model, self.entry.at) if self.entry.at else None
-        return Trace(self.model, self.entry.blank_inputs(2), layer)
+        layer = layer_named(self.model, self.point.at) if self.point.at else None
+        return Trace(self.model, self.point.blank_inputs(2), layer)
 
     @cached_property
     def takes_fewer_tokens(self) -> bool:
         """A model with an attention mask of fixed size does not."""
-        if not self.entry.tokens:
+        if not self.point.tokens:
             return False
         try:
-            self(torch.ones(2, self.entry.shape[0] - 1, self.entry.shape[1]))
+            self(torch.ones(2, self.point.shape[0] - 1, self.point.shape[1]))
         except (RuntimeError, ValueError, IndexError):
             return False
         return True
+
+    def takes_a_set_of_tokens(self, samples: Tensor) -> bool:
+        """Whether the scores depend on what is in each row of a sample, and not on their order."""
+        shape = self.point.shape
+        if len(shape) != 2 or shape[0] <= GIST_TOKENS or self.features <= WIDEST_WHOLE_TOKENS:
+            return False
+        generator = torch.Generator().manual_seed(0)
+        samples = samples.view(-1, *shape)
+        # With noise, even a sample whose rows are all alike has an order.
+        samples = samples + samples.std() / 2 * torch.randn(samples.shape, generator=generator)
+        order = [0, *(1 + torch.randperm(shape[0] - 1, generator=generator)).tolist()]
+        scores = self(samples)
+        return differ(self(samples.flip(2)), scores) and not differ(self(samples[:, order]), scores)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The layers that no stage may change, each with the reason."""
+        below, under = set(self.point.below), f"below {self.point.at!r}"
+        return {
+            layer_of(name): under if name in below else "frozen"
+            for name, _ in self.model.named_parameters()
+            if name not in self.parameters
+        }
 
     def weights(self, layers: list[str]) -> list[nn.Parameter]:
         return [self.model.get_submodule(name).get_parameter("weight") for name in layers]
@@ -96,24 +121,18 @@ class Network:
 
     def batch_size(self, wanted: int) -> int:
         """`wanted`, or fewer if dreams are as large as photographs, or have many tokens."""
-        share = wanted // TOKENS_COST if self.entry.tokens else wanted
+        share = wanted // TOKENS_COST if self.point.tokens else wanted
         return max(16, min(share, BATCH_VALUES // self.features))
 
     def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """Real samples as they reach the entry, in flat float32 rows, and their scores."""
-        if self.entry.at is None:
-            self.entry.check_shape(next(iter(inputs.values())))
-        samples, scores = tap(self.model, inputs, self.entry.at)
-        self.entry.check_shape(samples)
+        """Real samples as they reach the layer, in flat float32 rows, and their scores."""
+        at, shape = self.point.at, self.point.shape
+        if at is None:
+            check_shape(next(iter(inputs.values())), shape, at)
+        samples, scores = tap(self.model, inputs, at)
+        check_shape(samples, shape, at)
         rows = samples.reshape(len(samples), -1).to("cpu", torch.float32)
-        if not rows.abs().max() < LARGEST_VALUE:
-            place = f" where it reaches layer {self.entry.at!r}" if self.entry.at else ""
-            raise InputError(
-                f"The data has a NaN, an infinity or a value beyond {LARGEST_VALUE:g}{place}. "
-                "Fill in or drop such values."
-            )
-        if not scores.amax(1).isfinite().all():
-            raise InputError("The model's scores have a NaN or an infinity. Did training diverge?")
+        check_values(rows, scores, at)
         return rows, scores
 
     def predict(self, dreams: Tensor) -> Tensor:
@@ -131,8 +150,25 @@ class Network:
                 hook = module.register_forward_hook(lambda m, _, out: outputs[m].append(out))
                 stack.enter_context(hook)
             stack.enter_context(layer.register_forward_pre_hook(lambda *_: earlier.extend(outputs)))
-            call(self.model, self.entry.blank_inputs(rows))
+            call(self.model, self.point.blank_inputs(rows))
         return {module: outputs[module][0] for module in earlier if len(outputs[module]) == 1}
+
+
+def layer_of(parameter: str) -> str:
+    return parameter.rpartition(".")[0]
+
+
+@contextmanager
+def _answering(module: nn.Module, reply: Any) -> Iterator[None]:
+    """In the block, the module returns `reply` and computes nothing."""
+    own = vars(module).get("forward")  # Accelerate's hooks, for one, put theirs here.
+    vars(module)["forward"] = lambda *_, **__: reply
+    try:
+        yield
+    finally:
+        del vars(module)["forward"]
+        if own:
+            vars(module)["forward"] = own
 
 
 def _beside(module: nn.Module, layer: nn.Module) -> Iterator[nn.Module]:

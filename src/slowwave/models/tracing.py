@@ -20,18 +20,18 @@ class Trace(TorchFunctionMode):
     """The wiring of a model, whatever code its `forward` holds.
 
     Attributes:
-        below: The parameters and buffers that were used before the layer `entry` was called.
+        below: The parameters and buffers that were used before the layer `layer` was called.
         linears: The `Linear` layers that ran from there on, in order.
         chains: Runs of those in which each feeds the next, unit for unit, through nothing but
             activations, dropout and normalisation. The last layer counts even when alone.
     """
 
-    def __init__(self, model: nn.Module, inputs: Inputs, entry: nn.Module | None = None) -> None:
+    def __init__(self, model: nn.Module, inputs: Inputs, layer: nn.Module | None = None) -> None:
         super().__init__()
         self.below: list[str] = []
         self.linears: list[str] = []
         self._runs: list[list[str]] = []
-        self._entered = entry is None
+        self._entered = layer is None
         self._sources: dict[int, tuple[str, Tensor]] = {}
         stored = chain(model.named_parameters(), model.named_buffers())
         self._stored = {id(tensor): name for name, tensor in stored}
@@ -39,8 +39,8 @@ class Trace(TorchFunctionMode):
             for name, module in model.named_modules():
                 if isinstance(module, nn.Linear) and isinstance(module.weight, nn.Parameter):
                     hooks.enter_context(module.register_forward_hook(partial(self._link, name)))
-            if entry is not None:
-                hooks.enter_context(entry.register_forward_pre_hook(self._enter))
+            if layer is not None:
+                hooks.enter_context(layer.register_forward_pre_hook(self._enter))
             call(model, inputs, self)
         self._sources.clear()
         self.chains = [run for run in self._runs if len(run) > 1 or run[0] == self.linears[-1]]

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from slowwave.consolidation.stages.base import StageContext, StageOutcome, layer_of, out_of_reach
+from slowwave.consolidation.objectives.classes import ClassObjective
+from slowwave.consolidation.stages.base import StageContext, StageOutcome
 from slowwave.core.checks import whole_number
 from slowwave.core.errors import InputError
 from slowwave.models.activity import Activity
-from slowwave.models.split import Network
+from slowwave.models.split import Split, layer_of
 
 CONSTANTS = ("input_rate", "gain", "thresholds", "inc", "dec")
 
@@ -60,40 +61,43 @@ class SpikeReplay:
         whole_number("naps", self.naps)
 
     def run(self, context: StageContext) -> StageOutcome:
-        network, chains = context.network, []
+        objective = context.objective
+        if not isinstance(objective, ClassObjective):
+            raise InputError("Spike replay is a stage for classifiers.")
+        split, chains = objective.split, []
         reasons: dict[str, str] = {}
-        for layers in network.trace.chains:
-            activity = context.contents.activities.get(layers[0])
-            if obstacle := self._obstacle(network, layers, activity):
+        for layers in split.trace.chains:
+            activity = objective.summary.activities.get(layers[0])
+            if obstacle := self._obstacle(split, layers, activity):
                 reasons |= dict.fromkeys(layers, obstacle)
-            elif activity and any(map(network.may_change, network.weights(layers))):
+            elif activity and any(map(split.may_change, split.weights(layers))):
                 chains.append(activity)
-        left_out = _unchained(network) | reasons | out_of_reach(network)
+        left_out = _unchained(split) | reasons | split.left_out
         found = {"chains": [chain.layers for chain in chains]}
         if self.thresholds is not None:
             for chain in chains:
-                self._fixed_night(context, chain)
+                self._fixed_night(split, chain, context.seed)
             constants = {name: value for name, value in asdict(self).items() if name != "naps"}
             return StageOutcome(found | constants, left_out)
 
         from slowwave.consolidation.stages.spike_search import Naps  # Numba is slow to import.
 
-        kept = Naps(context, chains).take(self.naps) if chains else 0
+        kept = Naps(objective, chains, context.seed).take(self.naps) if chains else 0
         return StageOutcome(found | {"naps": self.naps, "naps_kept": kept}, left_out)
 
-    def _obstacle(self, network: Network, layers: list[str], activity: Activity | None) -> str:
-        width = network.weights(layers)[0].shape[1]
+    def _obstacle(self, split: Split, layers: list[str], activity: Activity | None) -> str:
+        width = split.weights(layers)[0].shape[1]
         if activity is None or (activity.layers, activity.summary.shape[1]) != (layers, width):
             return "in a chain that the memory has not observed"
         if np.ndim(self.thresholds) and np.size(self.thresholds) != len(layers):  # type: ignore[arg-type]
             return f"in a chain of {len(layers)} layers, which needs as many thresholds"
         return ""
 
-    def _fixed_night(self, context: StageContext, chain: Activity) -> None:
+    def _fixed_night(self, split: Split, chain: Activity, seed: int) -> None:
         from slowwave.spiking import Rule, Stimulus, calibrate, night
 
         rate, gain, thresholds, inc, dec = (getattr(self, name) for name in CONSTANTS)
-        weights = context.network.weights(chain.layers)
+        weights = split.weights(chain.layers)
         precision = torch.promote_types(weights[0].dtype, torch.float32)
         matrices = [weight.detach().to("cpu", precision).numpy() for weight in weights]
         scales = calibrate(matrices, chain.peaks, gain)
@@ -101,19 +105,19 @@ class SpikeReplay:
         mean = chain.scaled(chain.summary[0]).numpy()
         if self.window and (side := math.isqrt(len(mean))) ** 2 == len(mean):
             mean = mean.reshape(side, side)
-        stimulus = Stimulus(mean, rate, self.steps, context.seed, window=self.window)
+        stimulus = Stimulus(mean, rate, self.steps, seed, window=self.window)
         result = night(matrices, stimulus, rule, keep_spikes=False)
         for weight, matrix in zip(weights, result.weights, strict=True):
-            if context.network.may_change(weight):
+            if split.may_change(weight):
                 weight.copy_(torch.from_numpy(matrix))
 
 
-def _unchained(network: Network) -> dict[str, str]:
+def _unchained(split: Split) -> dict[str, str]:
     """The layers with weights that are in no chain, each with the reason."""
-    chained = {name for chain in network.trace.chains for name in chain}
+    chained = {name for chain in split.trace.chains for name in chain}
     reasons = {}
-    for name in dict.fromkeys(map(layer_of, network.parameters)):
-        layer = network.model.get_submodule(name)
+    for name in dict.fromkeys(map(layer_of, split.parameters)):
+        layer = split.model.get_submodule(name)
         if not isinstance(layer, nn.Linear):
             reasons[name] = f"not a Linear layer ({type(layer).__name__})"
         elif name not in chained:

@@ -15,9 +15,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from slowwave.consolidation.objectives.classes import Objective
-from slowwave.consolidation.stages.base import StageContext
+from slowwave.consolidation.objectives.classes import ClassObjective, cross_entropy
 from slowwave.models.activity import Activity
+from slowwave.models.logits import Logits
 from slowwave.spiking import Rule, Stimulus, night
 
 STEPS = 64
@@ -44,18 +44,18 @@ MOST_PROMISED = 2.5
 class Naps:
     """Naps for the given chains of a model, which take turns."""
 
-    def __init__(self, context: StageContext, chains: Sequence[Activity]) -> None:
-        self._bedtime, self._chains = context, chains
-        self._random = np.random.default_rng(context.seed)
-        self._batches = context.batches(context.network.batch_size(DREAMS))
+    def __init__(self, objective: ClassObjective, chains: Sequence[Activity], seed: int) -> None:
+        self._objective, self._chains = objective, chains
+        self._random = np.random.default_rng(seed)
+        self._batches = objective.batches(objective.split.batch_size(DREAMS))
         dreams, _ = next(self._batches)
-        objective = Objective(context.network, dreams)
-        spread = float(objective.logits(dreams).std(1).mean().clamp(min=1e-6))
-        self._loss = partial(objective, sharpness=LOGIT_SPREAD / spread)
-        self._dusk_squares = {
+        logits = Logits(objective.split, dreams)
+        spread = float(logits(dreams).std(1).mean().clamp(min=1e-6))
+        self._loss = partial(cross_entropy, logits, sharpness=LOGIT_SPREAD / spread)
+        self._initial_squares = {
             weight: float(weight.float().square().sum().clamp(min=1e-12))
             for chain in chains
-            for weight in context.network.weights(chain.layers)
+            for weight in objective.split.weights(chain.layers)
         }
 
     def take(self, count: int) -> int:
@@ -63,20 +63,20 @@ class Naps:
         return sum(self._take(self._chains[nap % len(self._chains)]) for nap in range(count))
 
     def _take(self, chain: Activity) -> bool:
-        network = self._bedtime.network
-        weights = network.weights(chain.layers)
+        split = self._objective.split
+        weights = split.weights(chain.layers)
         napped = zip(weights, self._run_rule(weights, self._cue(chain)), strict=True)
-        proposed = {weight: new for weight, new in napped if network.may_change(weight)}
+        proposed = {weight: new for weight, new in napped if split.may_change(weight)}
         return self._keep_best_neurons(proposed, *next(self._batches))
 
     def _cue(self, chain: Activity) -> Tensor:
         """The chain's mean input for one class, in [0, 1]."""
-        network, dreamer = self._bedtime.network, self._bedtime.dreamer
+        split, dreamer = self._objective.split, self._objective.dreamer
         label = int(self._random.choice(dreamer.classes))
         inputs: list[Tensor] = []
-        first = network.model.get_submodule(chain.layers[0])
+        first = split.model.get_submodule(chain.layers[0])
         with first.register_forward_pre_hook(lambda _, args: inputs.append(args[0].float().cpu())):
-            network(dreamer.of_class(label, CUE_DREAMS))
+            split(dreamer.of_class(label, CUE_DREAMS))
         return chain.scaled(inputs[0].flatten(0, -2).mean(0))
 
     def _run_rule(self, weights: list[nn.Parameter], cue: Tensor) -> Iterator[Tensor]:
@@ -138,5 +138,5 @@ class Naps:
         with_grad, with_weight, with_itself = (
             torch.linalg.vecdot(change, other.float()) for other in (grad, weight, change)
         )
-        cost = GROWTH_COST * (2 * with_weight + with_itself) / self._dusk_squares[weight]
+        cost = GROWTH_COST * (2 * with_weight + with_itself) / self._initial_squares[weight]
         return torch.stack([-with_grad - cost, cost, with_itself.sqrt()]).cpu()

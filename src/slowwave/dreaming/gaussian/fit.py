@@ -1,5 +1,6 @@
 """The mixtures of all classes, gathered from a stream of batches in bounded memory."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -7,13 +8,17 @@ from torch import Tensor
 
 from slowwave.core.errors import InputError
 from slowwave.dreaming.gaussian.budget import MEAN_AND_VARIANCE, Plan, plan
+from slowwave.dreaming.gaussian.layout import flattened, unflattened
 from slowwave.dreaming.gaussian.mixture import Mixture
 from slowwave.dreaming.gaussian.moments import combine, measure, pack, unpack
-from slowwave.dreaming.gaussian.sampler import Bounds, mean_spread
+from slowwave.dreaming.gaussian.sampler import Bounds, Dreamer, mean_spread
 
 DEFAULT_BUDGET = 2_000_000
 DEFAULT_LEAST = Plan(axes=32, components=1, rank=0)
 """The default budget grows when it would leave a class less than this."""
+
+HEADER_BYTES = 1500
+"""Room for a file's list of arrays, so that the saved file keeps within the budget too."""
 
 WAITING_BYTES = 200_000_000
 HEADROOM = 0.92
@@ -21,6 +26,8 @@ HEADROOM = 0.92
 
 
 class Statistics(NamedTuple):
+    """The dream source for vectors: a mixture for each class."""
+
     mixtures: dict[int, Mixture]
     bounds: Bounds
 
@@ -28,6 +35,26 @@ class Statistics(NamedTuple):
     def empty(cls, features: int) -> "Statistics":
         unbounded = torch.full([features], torch.inf, dtype=torch.float32)
         return cls({}, Bounds(unbounded, -unbounded))
+
+    @property
+    def overhead(self) -> int:
+        """The bytes needed apart from the classes."""
+        return HEADER_BYTES + 2 * self.bounds.low.nbytes
+
+    def updater(self, budget: int | None, reserved: int) -> "Gatherer":
+        return Gatherer(self, budget, reserved + self.overhead)
+
+    def sampler(self, generator: torch.Generator) -> Dreamer:
+        return Dreamer(*self, generator)
+
+    def state(self) -> dict[str, Tensor]:
+        return flattened(self.mixtures) | {"bounds": torch.stack(self.bounds)}
+
+    @classmethod
+    def restored(
+        cls, state: Mapping[str, Tensor], labels: list[int], features: int
+    ) -> "Statistics":
+        return cls(unflattened(state, labels, features), Bounds(*state["bounds"].view(2, features)))
 
 
 class Gatherer:

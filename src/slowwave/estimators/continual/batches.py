@@ -28,7 +28,7 @@ def practice(
     least = LEAST_WEIGHT * (len(y) + float(counts.sum())) / len(taught | set(memory.classes))
     weights = torch.cat([counts.clamp(min=least), torch.tensor([max(len(y), least * len(taught))])])
     pool = BATCH_SIZE * max(1, min(POOL_BATCHES, POOL_VALUES // (BATCH_SIZE * x.shape[1])))
-    dreamer = memory.contents.dreamer(seed) if memory.classes else None
+    dreamer = memory.dreamer(seed) if memory.classes else None
     waiting = torch.empty(0, dtype=torch.long)
     while True:
         sources = torch.multinomial(weights, pool, replacement=True, generator=generator)

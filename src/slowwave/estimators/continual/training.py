@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from slowwave.consolidation import Memory, SleepReport, sleep
-from slowwave.consolidation.evaluation import Exam
+from slowwave.consolidation.classification.evaluation import DreamTestSet
 from slowwave.data.encoders.encoder import Encoder
 from slowwave.data.records import MAX_CLASSES, Records, check_limit
 from slowwave.dreaming.replay import replay
@@ -125,7 +125,7 @@ def _exam(memory: Memory, encoder: Encoder, seed: int) -> tuple[Tensor, Tensor]:
     """Dreams of the known classes that nothing trains on."""
     if not memory.classes:
         return torch.empty(0, 0), torch.empty(0, dtype=torch.long)
-    exam = Exam(memory.contents.dreamer(seed + 1), memory.classes)
+    exam = DreamTestSet(memory.dreamer(seed + 1), memory.classes)
     return torch.from_numpy(encoder.snap(exam.dreams.numpy())), exam.labels
 
 

@@ -1,7 +1,6 @@
 """The place where a model is observed, and where dreams go in later: its input or a layer's."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,16 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from slowwave.core.errors import InputError
-from slowwave.dreaming.token_sets import GIST_TOKENS
 from slowwave.models.batches import Inputs
 from slowwave.models.forward import call, layer_named, takes_tokens
 from slowwave.models.tracing import Trace
-
-AT_HINT = "Name a layer that takes one vector for each sample, as in Memory(at='classifier')."
+from slowwave.models.validation import AT_HINT
 
 
 @dataclass(frozen=True)
-class Entry:
+class SplitPoint:
     """What a memory knows about the model that it was made for.
 
     Attributes:
@@ -38,13 +35,8 @@ class Entry:
     digest: str
     tokens: bool = False
 
-    @property
-    def remembered(self) -> int:
-        """How many numbers the statistics describe: those of a sample, or of its gist."""
-        return GIST_TOKENS * self.shape[-1] if self.tokens else math.prod(self.shape)
-
     @classmethod
-    def of(cls, model: nn.Module, inputs: Inputs, at: str | None) -> "Entry":
+    def of(cls, model: nn.Module, inputs: Inputs, at: str | None) -> "SplitPoint":
         arguments = {
             name: (list(x.shape[1:]), str(x.dtype).removeprefix("torch."))
             for name, x in inputs.items()
@@ -73,13 +65,6 @@ class Entry:
                 f"The layers below {self.at!r} have changed since the memory first observed them, "
                 "so its statistics are stale. Keep those layers frozen, with any BatchNorm among "
                 "them in eval mode, or remember the model's input with Memory()."
-            )
-
-    def check_shape(self, samples: Tensor) -> None:
-        if list(samples.shape[1:]) != self.shape:
-            raise InputError(
-                f"The memory was made for samples of shape {tuple(self.shape)}, and these have "
-                f"shape {tuple(samples.shape[1:])}. {AT_HINT if self.at else ''}".strip()
             )
 
 

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slowwave.core.errors import InputError
+from slowwave.core.metrics import recall
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.models.batches import Inputs
-from slowwave.models.split import Network
+from slowwave.models.split import Split
 
 DREAMS = 4000
 MOST_VALUES = 1 << 24
 FEWEST_PER_CLASS, MOST_PER_CLASS = 20, 400
 
 
-class Exam:
+class DreamTestSet:
     """Dreams of the given classes that nothing trains on."""
 
     def __init__(self, dreamer: Dreamer, classes: list[int]) -> None:
@@ -28,40 +29,40 @@ class Exam:
         self.dreams = torch.cat([dreamer.of_class(label, self.per_class) for label in classes])
         self.labels = torch.tensor(classes).repeat_interleave(self.per_class)
 
-    def recall(self, network: Network) -> NDArray[np.float64]:
-        """The share of each class's dreams that the network gets right."""
-        return self.marked(network.predict(self.dreams))
+    def recall(self, split: Split) -> NDArray[np.float64]:
+        """The share of each class's dreams that the model gets right."""
+        return self.marked(split.predict(self.dreams))
 
     def marked(self, answers: Tensor) -> NDArray[np.float64]:
-        return (answers == self.labels).view(len(self.classes), -1).double().mean(1).numpy()
+        return recall(answers, self.labels)[self.classes]
 
 
-class RealExam:
-    """The first samples of each class in some real data, as many as `exam` has dreams of it."""
+class RealTestSet:
+    """The first samples of each class in some real data, as many as `test` has dreams of it."""
 
     def __init__(
-        self, network: Network, exam: Exam, batches: Iterator[tuple[Inputs, Tensor]]
+        self, split: Split, test: DreamTestSet, batches: Iterator[tuple[Inputs, Tensor]]
     ) -> None:
-        self._classes = exam.classes
+        self._classes = test.classes
         taken: Counter[int] = Counter()
         parts = []
         for inputs, labels in batches:
             wanted = []
             for row, label in enumerate(labels.tolist()):
                 taken[label] += 1
-                if taken[label] <= exam.per_class:
+                if taken[label] <= test.per_class:
                     wanted.append(row)
             if wanted:
-                samples, _ = network.read({name: x[wanted] for name, x in inputs.items()})
+                samples, _ = split.read({name: x[wanted] for name, x in inputs.items()})
                 parts.append((samples, labels[wanted]))
-        if unseen := sorted(set(taken) - set(exam.classes)):
+        if unseen := sorted(set(taken) - set(test.classes)):
             raise InputError(
                 f"The recent data has class {unseen[0]}, which the memory lacks: "
                 "call memory.observe(model, data) before sleep()."
             )
         self._samples, self._labels = map(torch.cat, zip(*parts, strict=True))
 
-    def recall(self, network: Network) -> NDArray[np.float64]:
-        """The share of each class that the network gets right, or NaN if it has no sample."""
-        right = (network.predict(self._samples) == self._labels).double()
-        return np.array([right[self._labels == label].mean().item() for label in self._classes])
+    def recall(self, split: Split) -> NDArray[np.float64]:
+        """The share of each class that the model gets right, or NaN if it has no sample."""
+        answers = split.predict(self._samples)
+        return recall(answers, self._labels, 1 + self._classes[-1])[self._classes]

@@ -1,0 +1,1 @@
+"""What a memory keeps of a classifier, and how a night on one is judged."""

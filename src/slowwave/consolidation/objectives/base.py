@@ -1,0 +1,64 @@
+"""All that `sleep` and its stages know about a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from torch import Tensor, nn
+
+from slowwave.core.optimiser import Rate
+from slowwave.models.batches import Adapter
+
+if TYPE_CHECKING:
+    from slowwave.consolidation.report import SleepReport
+    from slowwave.consolidation.stages.base import Stage, StageRun
+
+Score = TypeVar("Score")
+
+
+@dataclass(frozen=True)
+class NightOptions:
+    """The arguments of `sleep` that an objective reads."""
+
+    recent: Any = None
+    adapter: Adapter | None = None
+    seed: int = 0
+
+
+class ReplayPlan(NamedTuple):
+    """Endless batches of dreams, the loss of one, and how long and how fast to train by default.
+
+    `paces` are factors on the rate, one for all parameters or one for each.
+    """
+
+    loss: Callable[..., Tensor]
+    batches: Iterator[Any]
+    batch_size: int
+    steps: int
+    learning_rate: float
+    paces: Rate = 1.0
+
+
+class Objective(Protocol[Score]):
+    """One model with one memory, for the length of a night."""
+
+    @property
+    def parameters(self) -> dict[str, nn.Parameter]:
+        """Those that a night may change."""
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The layers that it may not change, each with the reason."""
+
+    def default_stages(self) -> Sequence["Stage"]: ...
+
+    def replay_plan(self, batch_size: int | None) -> ReplayPlan: ...
+
+    def score(self) -> Score:
+        """Measure the model as it is now, on dreams and real data that nothing trains on."""
+
+    def needs_night(self, score: Score) -> bool: ...
+
+    def improves(self, new: Score, old: Score) -> bool: ...
+
+    def report(self, before: Score, after: Score, runs: Sequence["StageRun"]) -> "SleepReport": ...
