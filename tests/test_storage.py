@@ -1,4 +1,6 @@
+import json
 import os
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -56,6 +58,34 @@ def test_a_truncated_file_is_named(tmp_path):
     (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:-8])
     with pytest.raises(StorageError, match="truncated"):
         THING.load(tmp_path / "a")
+
+
+def test_no_flipped_bit_changes_what_is_read(tmp_path):
+    path, arrays = tmp_path / "a", {"x": np.arange(4, dtype=np.int32), "y": np.ones((2, 1))}
+    THING.save(path, arrays, {"rate": 0.25})
+    whole = path.read_bytes()
+    for bit in range(8 * len(whole)):
+        damaged = bytearray(whole)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        with suppress(StorageError):
+            loaded, fields = THING.load(path)
+            np.testing.assert_equal((loaded, fields["rate"]), (arrays, 0.25))
+
+
+def test_json_may_be_laid_out_anew_but_not_changed(tmp_path):
+    path = tmp_path / "a"
+    THING.save_json(path, {"recall": {10: 0.5, 9: 1e-9}})
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=2, sort_keys=True))
+    assert THING.load_json(path) == {"recall": {"10": 0.5, "9": 1e-9}}
+    path.write_text(path.read_text().replace("0.5", "0.7"))
+    with pytest.raises(StorageError, match="checksum"):
+        THING.load_json(path)
+
+
+def test_an_earlier_version_is_read(tmp_path):
+    Format("thing", 1).save(tmp_path / "a", {}, {"name": "old"})
+    assert THING.load(tmp_path / "a") == ({}, {"name": "old"})
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):

@@ -30,6 +30,8 @@ def records():
 
     def read(folder):
         found = {path.stem: json.loads(path.read_text()) for path in folder.glob("runs/*.json")}
-        return {name: record | {"seconds": None} for name, record in found.items()}
+        return {
+            name: record | {"seconds": None, "checksum": None} for name, record in found.items()
+        }
 
     return read

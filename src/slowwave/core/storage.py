@@ -1,5 +1,6 @@
 """Atomic, versioned files. Arrays go in safetensors and the rest in JSON, so none runs code."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -42,7 +43,10 @@ def write_atomically(path: PathLike, content: bytes | str) -> None:
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of stored file. Each file names its kind and version, which reading checks."""
+    """A kind of stored file. Each file names its kind and version, and carries a checksum.
+
+    Files of every version up to this one are read, so their reader must know each by its fields.
+    """
 
     kind: str
     version: int
@@ -50,7 +54,8 @@ class Format:
     def save(self, path: PathLike, arrays: Arrays, fields: Mapping[str, Any]) -> None:
         """Write arrays as safetensors, with `fields` as JSON in the header."""
         packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-        write_atomically(path, safetensors.numpy.save(packed, {"slowwave": self._encode(fields)}))
+        header = {"slowwave": self._encode(packed, fields)}
+        write_atomically(path, safetensors.numpy.save(packed, header))
 
     def load(self, path: PathLike) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         """Read back the arrays and fields of `save`."""
@@ -58,33 +63,42 @@ class Format:
         if path.is_dir():
             raise StorageError(f"{path} is a folder, not a slowwave {self.kind} file.")
         with self._reading(path), safetensors.safe_open(path, framework="numpy") as file:
-            fields = self._decode(path, (file.metadata() or {}).get("slowwave", "{}"))
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, fields
+            if "slowwave" not in (header := file.metadata() or {}):
+                raise StorageError(f"{path} is not a slowwave {self.kind} file.")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return arrays, self._decode(path, arrays, header["slowwave"])
 
     def save_json(self, path: PathLike, fields: Mapping[str, Any]) -> None:
         """Write a file that has no arrays."""
-        write_atomically(path, self._encode(fields) + "\n")
+        write_atomically(path, self._encode({}, fields) + "\n")
 
     def load_json(self, path: PathLike) -> dict[str, Any]:
         """Read back the fields of `save_json`."""
         with self._reading(path):
-            return self._decode(path, Path(path).read_text(encoding="utf-8"))
+            return self._decode(path, {}, Path(path).read_text(encoding="utf-8"))
 
-    def _encode(self, fields: Mapping[str, Any]) -> str:
-        return json.dumps({"format": self.kind, "format_version": self.version, **fields})
+    def _encode(self, arrays: Arrays, fields: Mapping[str, Any]) -> str:
+        # Through JSON and back, since the checksum is of the fields as a reader will see them.
+        own = json.loads(
+            json.dumps({"format": self.kind, "format_version": self.version, **fields})
+        )
+        return json.dumps(own | {"checksum": _checksum(arrays, own)})
 
-    def _decode(self, path: PathLike, text: str) -> dict[str, Any]:
+    def _decode(self, path: PathLike, arrays: Arrays, text: str) -> dict[str, Any]:
         fields = json.loads(text)
-        kind = fields.pop("format", None) if isinstance(fields, dict) else None
+        kind = fields.get("format") if isinstance(fields, dict) else None
         if kind != self.kind:
             found = f": it is a slowwave {kind} file" if kind else ""
             raise StorageError(f"{path} is not a slowwave {self.kind} file{found}.")
-        version = fields.pop("format_version", None)
-        if version != self.version:
+        if (version := fields.get("format_version")) not in range(1, self.version + 1):
             raise StorageError(
-                f"{path} has format version {version}, and this slowwave reads version "
+                f"{path} has format version {version}, and this slowwave reads up to version "
                 f"{self.version}. A newer release wrote it: upgrade slowwave."
             )
+        # Files of the first release have no checksum.
+        if "checksum" in fields and fields.pop("checksum") != _checksum(arrays, fields):
+            raise StorageError(f"{path} is damaged: its contents do not match its checksum.")
+        del fields["format"], fields["format_version"]
         return dict(fields)
 
     @contextmanager
@@ -95,3 +109,11 @@ class Format:
             raise StorageError(
                 f"{path} is not a slowwave {self.kind} file, or is truncated or damaged ({error})."
             ) from error
+
+
+def _checksum(arrays: Arrays, fields: Mapping[str, Any]) -> str:
+    forms = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
+    digest = hashlib.sha256(json.dumps([fields, forms], sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].ravel().data)
+    return digest.hexdigest()
