@@ -97,14 +97,14 @@ def score(train, test, lessons, seed):
 
     from slowwave.data.records import Coded
     from slowwave.estimators.continual.labels import outputs_for
-    from slowwave.estimators.continual.settings import Settings
+    from slowwave.estimators.continual.settings import Hyperparameters
     from slowwave.estimators.continual.training import teach
 
     model = None
     for classes in lessons:
         part = train.take(np.isin(train.labels.codes, classes))
         labels = Coded.of(part.labels.values[part.labels.codes])
-        model, _ = teach(model, replace(part, labels=labels), Settings(), seed)
+        model, _ = teach(model, replace(part, labels=labels), Hyperparameters(), seed)
     return 100 * np.mean(model.choose(test)[0] == outputs_for(model.labels, test.labels)[1])
 
 

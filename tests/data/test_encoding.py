@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slowwave.data.encoders.encoder import Encoder
+from slowwave.data.encoders.encoder import InputEncoder
 from slowwave.data.records import Coded, Layout, Records
 
 columns = st.lists(st.floats(-1e300, 1e300) | st.just(np.nan), min_size=1, max_size=30)
@@ -19,8 +19,8 @@ def words(values):
 
 @given(columns, columns)
 def test_a_later_lesson_changes_no_earlier_row_and_keeps_order(first, second):
-    early = Encoder().extended(numbers(first))
-    late = early.extended(numbers(second))
+    early = InputEncoder().extend(numbers(first))
+    late = early.extend(numbers(second))
     np.testing.assert_array_equal(late.encode(numbers(first)), early.encode(numbers(first)))
     ordered = np.sort([value for value in first + second if not np.isnan(value)])
     encoded = late.encode(numbers(ordered)).ravel()
@@ -30,7 +30,7 @@ def test_a_later_lesson_changes_no_earlier_row_and_keeps_order(first, second):
 
 def test_normal_values_are_about_standardised_despite_an_outlier():
     z = np.random.default_rng(0).normal(size=2000)
-    encoder = Encoder().extended(numbers([*(50 + 7 * z), 1e9]))
+    encoder = InputEncoder().extend(numbers([*(50 + 7 * z), 1e9]))
     inner = z[abs(z) < 1.4]
     np.testing.assert_allclose(
         encoder.encode(numbers(50 + 7 * inner)).ravel(), inner, rtol=0.25, atol=0.1
@@ -40,15 +40,15 @@ def test_normal_values_are_about_standardised_despite_an_outlier():
 def test_a_far_lesson_gets_its_own_scale():
     z = np.random.default_rng(0).normal(size=500)
     for far in (1e6 + z / 1000, -1e6 + z * 1000):
-        encoded = Encoder().extended(numbers(z)).extended(numbers(far)).encode(numbers(far))
+        encoded = InputEncoder().extend(numbers(z)).extend(numbers(far)).encode(numbers(far))
         assert 0.5 < encoded.std() < 2
         assert abs(encoded).max() < 15
 
 
 def test_categories_keep_their_codes_beyond_the_first_width():
-    early = Encoder().extended(words(["Aa", "aa", "red"]))
+    early = InputEncoder().extend(words(["Aa", "aa", "red"]))
     many = [f"new {n}" for n in range(12)]
-    late = early.extended(words([*many, "RED"]))
+    late = early.extend(words([*many, "RED"]))
     known = late.encode(words(["Aa", "aa", "red", *many]))
     assert len(np.unique(known, axis=0)) == 15
     np.testing.assert_array_equal(known[:3], early.encode(words(["Aa", "aa", "Red"])))

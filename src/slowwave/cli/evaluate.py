@@ -16,14 +16,5 @@ def evaluate(
 ) -> None:
     """Show a model's accuracy on labelled data, class by class."""
     from slowwave.cli.on_files import evaluate_file
-    from slowwave.data.records import Options
 
-    options = Options(
-        label,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-        backbone=backbone,
-    )
-    shared.show(evaluate_file(model, data, options, alike))
+    shared.show(evaluate_file(model, data, shared.reading_options(locals()), alike))

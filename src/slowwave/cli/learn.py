@@ -37,17 +37,5 @@ def learn(
 ) -> None:
     """Create a model file from labelled data, or teach it more without forgetting."""
     from slowwave.cli.on_files import learn_file
-    from slowwave.data.records import Options
 
-    options = Options(
-        label=label,
-        ignore=tuple(ignore or ()),
-        categorical=tuple(categorical or ()),
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-        backbone=backbone,
-        image_size=image_size,
-    )
-    shared.show(learn_file(model, data, options, seed, alike))
+    shared.show(learn_file(model, data, shared.reading_options(locals()), seed, alike))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -14,11 +13,11 @@ from slowwave.cli.summaries import accuracy_summary, lesson_summary
 from slowwave.core.errors import InputError
 from slowwave.data.readers.files import read
 from slowwave.data.records import Options, Records
-from slowwave.data.spelling import number_pattern
+from slowwave.data.spelling import escape_formula
 from slowwave.estimators.continual.checks import Alike, strange_columns, with_known_spellings
 from slowwave.estimators.continual.labels import outputs_for
 from slowwave.estimators.continual.model_file import Model
-from slowwave.estimators.continual.settings import Settings
+from slowwave.estimators.continual.settings import Hyperparameters
 
 ROWS_PER_WRITE = 50_000
 MOST_WARNINGS = 5
@@ -47,7 +46,9 @@ def learn_file(
         # PyTorch takes seconds to load, which a faulty file should not have to wait for.
         from slowwave.estimators.continual.training import teach
 
-        model, lesson = teach(old, records, Settings(**old.settings) if old else Settings(), seed)
+        model, lesson = teach(
+            old, records, Hyperparameters(**old.settings) if old else Hyperparameters(), seed
+        )
         model.save(model_path)
     finally:
         lock.release()
@@ -93,11 +94,6 @@ def _load(path: Path) -> Model:
 
 
 def _cell(text: str) -> str:
-    """Text as a CSV cell. An apostrophe keeps a spreadsheet from running it as a formula."""
-    if re.match(r"[=+\-@\t\r].*\w", text, re.DOTALL) and not re.fullmatch(
-        number_pattern("."), text
-    ):
-        text = f"'{text}"
     line = io.StringIO()
-    csv.writer(line).writerow([text])
+    csv.writer(line).writerow([escape_formula(text)])
     return line.getvalue().removesuffix("\r\n")

@@ -2,9 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from slowwave.data.records import Options
 
 TABLES = "Reading tables"
 IMAGES = "Reading images"
@@ -40,6 +43,14 @@ Backbone = Annotated[
         rich_help_panel=IMAGES,
     ),
 ]
+
+
+def reading_options(arguments: dict[str, Any]) -> "Options":
+    """Those of a command's arguments that were given, and say how to read its data."""
+    from slowwave.data.records import Options
+
+    own = Options.__annotations__
+    return Options(**{k: v for k, v in arguments.items() if k in own and v is not None})
 
 
 def show(text: str) -> None:

@@ -16,10 +16,6 @@ def predict(
 ) -> None:
     """Write each row's or image's class and its probability, as CSV on standard output."""
     from slowwave.cli.on_files import predict_file
-    from slowwave.data.records import Options
 
-    options = Options(
-        encoding=encoding, separator=separator, decimal=decimal, sheet=sheet, backbone=backbone
-    )
-    sys.stdout.buffer.writelines(predict_file(model, data, options))
+    sys.stdout.buffer.writelines(predict_file(model, data, shared.reading_options(locals())))
     sys.stdout.flush()

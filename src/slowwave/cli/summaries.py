@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.errors import listed
+from slowwave.core.metrics import recall
 from slowwave.data.records import Records
 from slowwave.estimators.continual.checks import bare_label
 from slowwave.estimators.continual.model_file import Model
 
 if TYPE_CHECKING:
-    from slowwave.estimators.continual.training import Lesson
+    from slowwave.estimators.continual.training import LessonReport
 
 
-def lesson_summary(path: Path, model: Model, lesson: "Lesson", records: Records) -> str:
+def lesson_summary(path: Path, model: Model, lesson: "LessonReport", records: Records) -> str:
     known = len(lesson.before)
     header = ["class", "", "rows", "right", *(["before", "after"] if known else [])]
     rows = []
@@ -41,21 +42,17 @@ def accuracy_summary(
 ) -> str:
     """`labels` are the model's `known` ones, followed by those that it was never taught."""
     counts = np.bincount(truth, minlength=len(labels))
-    right = np.bincount(truth[truth == chosen], minlength=len(labels))
+    recalls = recall(chosen, truth)
     rows = [
-        [
-            f"{labels[n]}{' (not taught)' * (n >= known)}",
-            f"{counts[n]:,}",
-            _percent(right[n] / counts[n]),
-        ]
+        [f"{labels[n]}{' (not taught)' * (n >= known)}", f"{counts[n]:,}", _percent(recalls[n])]
         for n in map(int, np.flatnonzero(counts))
     ]
     lines = _table([["class", "rows", "accuracy"], *rows], 1)
-    overall = f"Accuracy: {_percent(right.sum() / len(truth))} of {len(truth):,} rows."
+    overall = f"Accuracy: {_percent(np.mean(chosen == truth))} of {len(truth):,} rows."
     return "\n".join([*lines, "", overall])
 
 
-def _notes(lesson: "Lesson", records: Records) -> Iterator[str]:
+def _notes(lesson: "LessonReport", records: Records) -> Iterator[str]:
     layout, known = records.layout, len(lesson.before)
     yield "'right' is on the rows just taught. To measure on other rows, use slowwave evaluate."
     if lesson.night:

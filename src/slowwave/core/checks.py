@@ -3,6 +3,8 @@
 import math
 from numbers import Integral, Real
 
+import numpy as np
+
 from slowwave.core.errors import InputError
 
 
@@ -28,6 +30,8 @@ def number(
     Traceback (most recent call last):
     slowwave.core.errors.InputError: dropout must be a number at least 0 and below 1, not 1.
     """
+    if getattr(value, "ndim", None) == 0:
+        value = np.asarray(value).item()
     if isinstance(value, Real) and above < float(value) < below and least <= float(value) <= most:
         return float(value)
     limits = {"above": above, "at least": least, "below": below, "at most": most}

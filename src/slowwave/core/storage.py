@@ -20,6 +20,7 @@ from slowwave.core.errors import InputError, StorageError
 
 PathLike = str | os.PathLike[str]
 Arrays = Mapping[str, NDArray[Any]]
+State = tuple[Arrays, dict[str, Any]]
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:

@@ -1,5 +1,6 @@
 """What every reader of users' files takes and gives, and the limits that they all keep."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -27,8 +28,8 @@ class Options:
     """What the user says about a file. Each field is the command-line option of that name."""
 
     label: str | None = None
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
     encoding: str = "utf-8"
     separator: str | None = None
     decimal: str | None = None

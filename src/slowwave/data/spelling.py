@@ -41,6 +41,16 @@ def is_number_like(text: str) -> bool:
     return re.fullmatch(NUMBER_LIKE, text) is not None
 
 
+def escape_formula(text: str) -> str:
+    """Text for a CSV cell, with an apostrophe in front if a spreadsheet would run it.
+
+    >>> [escape_formula(text) for text in ("=A1", "-1", "+")]
+    ["'=A1", '-1', '+']
+    """
+    runs = re.match(r"[=+\-@\t\r].*\w", text, re.DOTALL)
+    return f"'{text}" if runs and not re.fullmatch(number_pattern("."), text) else text
+
+
 def fold(name: str) -> str:
     """A name without its letter case and stray spaces, for matching.
 

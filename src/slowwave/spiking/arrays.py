@@ -1,6 +1,5 @@
 """The engine's array types, and the checks that turn a caller's values into them."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,15 +10,6 @@ from slowwave.core.errors import InputError
 
 FloatArray = NDArray[np.floating[Any]]
 IndexArray = NDArray[np.int32]
-
-
-def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
-    """`value` as a finite float from `low` to `high`."""
-    array = real_array(name, value)
-    if array.ndim or not (np.isfinite(array) and low <= array <= high):
-        limits = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
-        raise InputError(f"{name} must be a finite number {limits}, not {value!r}.")
-    return float(array)
 
 
 def real_array(name: str, values: ArrayLike) -> NDArray[Any]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from slowwave.core.checks import number
 from slowwave.core.errors import InputError
-from slowwave.spiking.arrays import not_finite, number, per_layer, weight_chain
+from slowwave.spiking.arrays import not_finite, per_layer, weight_chain
 
 
 def calibrate(
@@ -23,13 +24,13 @@ def calibrate(
     """
     layers = weight_chain(weights)
     activations = per_layer("peak_activations", peak_activations, len(layers))
-    gain = number("gain", gain)
+    gain = number("gain", gain, least=0)
     scales, previous = [], 1.0
     for index, (layer, activation) in enumerate(zip(layers, activations, strict=True)):
         largest = float(layer.max())
         if not np.isfinite(largest):
             raise not_finite(f"weights[{index}]")
-        peak = max(largest, number(f"peak_activations[{index}]", activation, low=-np.inf))
+        peak = max(largest, number(f"peak_activations[{index}]", activation))
         if peak <= 0:
             raise InputError(
                 f"Layer {index} cannot be calibrated: neither weights[{index}] nor "

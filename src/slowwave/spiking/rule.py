@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from scipy.special import expit
 
+from slowwave.core.checks import number
 from slowwave.core.errors import InputError
-from slowwave.spiking.arrays import FloatArray, number, per_layer
+from slowwave.spiking.arrays import FloatArray, per_layer
 
 GATE_WIDTH = 0.001
 
@@ -38,16 +39,14 @@ class Rule:
         scales = per_layer("scales", self.scales)
         thresholds = per_layer("thresholds", self.thresholds, len(scales))
         checked = {
-            "scales": tuple(number("Each of scales", value) for value in scales),
-            "thresholds": tuple(number("Each of thresholds", value) for value in thresholds),
-            "decay": number("decay", self.decay, high=1),
-            "inc": number("inc", self.inc),
-            "dec": number("dec", self.dec),
+            "scales": tuple(number("Each of scales", value, least=0) for value in scales),
+            "thresholds": tuple(number("Each of thresholds", t, above=0) for t in thresholds),
+            "decay": number("decay", self.decay, least=0, most=1),
+            "inc": number("inc", self.inc, least=0),
+            "dec": number("dec", self.dec, least=0),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        if 0 in self.thresholds:
-            raise InputError("thresholds must be above 0, or a neuron at rest would fire.")
         if self.gated not in (True, False):
             raise InputError(f"gated must be True or False, not {self.gated!r}.")
 

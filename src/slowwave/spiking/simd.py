@@ -3,6 +3,7 @@
 Numba keeps arrays in memory, so a sum of rows would load and store its total once per row.
 `Lanes` is an LLVM vector, which the compiler splits over whatever registers the CPU has.
 Each function here takes the types of its arguments and returns the code to emit for them.
+This is the only module that emits code, and it keeps to Numba's documented extension API.
 """
 
 import operator
@@ -11,7 +12,7 @@ from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import extending, types
-from numba.cpython.unsafe import numbers
+from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 WIDTH = 64
@@ -19,7 +20,6 @@ BLOCK = 16
 
 # Numba's own annotations count an argument that callers do not pass.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
-lowest_bit: Callable[..., int] = numbers.trailing_zeros
 
 
 class Lanes(types.Type):
@@ -38,7 +38,7 @@ class _LanesModel(models.PrimitiveModel):
 def _address(
     context: Any, builder: Any, array_type: Any, array: Any, offset: Any, width: int = WIDTH
 ) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
+    data = cgutils.create_struct_proxy(array_type)(context, builder, array).data  # type: ignore[no-untyped-call]
     vector = ir.VectorType(context.get_value_type(array_type.dtype), width)
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
@@ -95,6 +95,12 @@ def nonzero(_: Any, lanes: Any) -> Any:
         return builder.bitcast(compare("!=", values[0], values[0].type(None)), ir.IntType(WIDTH))
 
     return types.int64(lanes), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of an integer's lowest set bit."""
+    return bits(bits), lambda _, builder, __, values: builder.cttz(*values, ir.IntType(1)(0))
 
 
 @intrinsic

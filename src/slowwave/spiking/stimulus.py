@@ -8,9 +8,9 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from slowwave.core.checks import whole_number
+from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import InputError
-from slowwave.spiking.arrays import IndexArray, number, real_array
+from slowwave.spiking.arrays import IndexArray, real_array
 from slowwave.spiking.spikes import SpikeLists, in_blocks
 from slowwave.spiking.threads import ALONE, Team
 
@@ -47,7 +47,7 @@ class Stimulus:
         values = real_array("mean", mean).astype(np.float64)
         if not values.size or not ((values >= 0) & (values <= 1)).all():
             raise InputError("mean must have one value per input, each from 0 to 1, and no NaN.")
-        chances = np.minimum(values.ravel() * number("rate", rate) * SECONDS_PER_STEP, 1)
+        chances = np.minimum(values.ravel() * number("rate", rate, least=0) * SECONDS_PER_STEP, 1)
         self.shape = (whole_number("steps", steps, 0), values.size)
         random = np.random.default_rng(whole_number("seed", seed, 0))
         key = random.integers(2**64, dtype=np.uint64)

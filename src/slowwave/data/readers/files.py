@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from slowwave.core.errors import InputError
 from slowwave.core.storage import PathLike
-from slowwave.data.encoders.encoder import Encoder
+from slowwave.data.encoders.encoder import InputEncoder
 from slowwave.data.records import (
     IMAGE_SUFFIXES,
     MAX_CLASSES,
@@ -69,7 +69,7 @@ def load_data_set(
         parts = [records.take(part.x) for part in split]
     else:
         parts = [records, read(test, Options(label=label), records.layout)]
-    encoder = Encoder().extended(parts[0])
+    encoder = InputEncoder().extend(parts[0])
     train, held = (Samples(encoder.encode(part), _numbered(part, names)) for part in parts)
     return DataSet(train, held, train.x.shape[1:], tuple(names))
 

@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from slowwave.consolidation import Memory
-from slowwave.data.encoders.encoder import Encoder
+from slowwave.data.encoders.encoder import InputEncoder
 
 BATCH_SIZE = 256
 POOL_BATCHES = 128
 POOL_VALUES = 1 << 23
 LEAST_WEIGHT = 0.2
-"""However few its rows, a class is practised as if it had this share of the average class's."""
+"""However few its rows, a class is sampled as if it had this share of the average class's."""
 
 
-def practice(
-    x: Tensor, y: Tensor, memory: Memory, encoder: Encoder, seed: int
+def training_batches(
+    x: Tensor, y: Tensor, memory: Memory, encoder: InputEncoder, seed: int
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Endless batches, with the classes in about the shares that all the data together would give.
 

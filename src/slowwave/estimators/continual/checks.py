@@ -66,7 +66,7 @@ def _resemble(model: Model, rows: Records, output: int) -> bool:
 def strange_columns(model: Model, records: Records) -> Iterator[str]:
     """Warnings for the columns that tell the model nothing, or nothing like what it has seen."""
     for name, column, (taught, _) in zip(
-        records.layout.numeric, records.numbers.T, model.encoder.knots, strict=False
+        records.layout.numeric, records.numbers.T, model.knots, strict=False
     ):
         if len(taught) < 2:
             continue

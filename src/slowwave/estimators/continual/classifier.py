@@ -23,7 +23,7 @@ from slowwave.core.storage import PathLike
 from slowwave.data.readers.frames import frame_records
 from slowwave.data.records import Coded, Layout, Records
 from slowwave.estimators.continual.model_file import Model
-from slowwave.estimators.continual.settings import Settings
+from slowwave.estimators.continual.settings import Hyperparameters
 
 NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
@@ -56,12 +56,12 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        hidden_layer_sizes: Sequence[int] = Settings.hidden_layer_sizes,
+        hidden_layer_sizes: Sequence[int] = Hyperparameters.hidden_layer_sizes,
         *,
-        epochs: int | None = Settings.epochs,
-        learning_rate: float = Settings.learning_rate,
-        alpha: float = Settings.alpha,
-        memory_budget: int | None = Settings.memory_budget,
+        epochs: int | None = Hyperparameters.epochs,
+        learning_rate: float = Hyperparameters.learning_rate,
+        alpha: float = Hyperparameters.alpha,
+        memory_budget: int | None = Hyperparameters.memory_budget,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
@@ -117,7 +117,7 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 "ContinualClassifier requires y to be passed, but the target y is None."
             )
-        settings = Settings(
+        settings = Hyperparameters(
             self.hidden_layer_sizes, self.epochs, self.learning_rate, self.alpha, self.memory_budget
         )
         records = self._records(X, old.layout if old else None)
@@ -138,7 +138,7 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.classes_ = np.sort(model.labels)
-        self.n_features_in_ = len(model.layout.columns) or len(model.encoder.knots)
+        self.n_features_in_ = len(model.layout.columns) or len(model.knots)
         if model.layout.columns:
             self.feature_names_in_ = np.array(model.layout.columns, object)
         elif hasattr(self, "feature_names_in_"):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.errors import StorageError
-from slowwave.core.storage import Arrays, Format, PathLike
-from slowwave.data.encoders.encoder import Encoder
+from slowwave.core.storage import Format, PathLike, State
+from slowwave.data.encoders.encoder import KINDS, InputEncoder
 from slowwave.data.records import Layout, Records
 from slowwave.estimators.continual.rescaling import Rescaling
 
@@ -27,13 +27,17 @@ class Model:
     """
 
     layout: Layout
-    encoder: Encoder
-    zoom: Rescaling
+    encoder: InputEncoder
+    rescaling: Rescaling
     layers: list[Layer]
     labels: list[Any]
-    memory: tuple[Arrays, dict[str, Any]]
+    memory: State
     settings: dict[str, Any]
     lessons: int
+
+    @property
+    def knots(self) -> list[NDArray[np.float64]]:
+        return list(self.encoder.parts[0].knots)
 
     def probabilities(self, records: Records) -> NDArray[np.float64]:
         return np.concatenate(list(self._in_chunks(records)))
@@ -51,7 +55,7 @@ class Model:
         rows = 1 + VALUES_PER_CHUNK // max(max(weight.shape) for weight, _ in layers)
         for start in range(0, len(encoded), rows):
             inputs = encoded[start : start + rows]
-            values = np.hstack([inputs, self.zoom.views(inputs)], dtype=np.float64)
+            values = np.hstack([inputs, self.rescaling.views(inputs)], dtype=np.float64)
             for depth, (weight, bias) in enumerate(layers):
                 values = (np.maximum(values, 0, out=values) if depth else values) @ weight
                 values += bias
@@ -63,18 +67,16 @@ class Model:
         arrays = {f"memory.{name}": array for name, array in memory_arrays.items()}
         for depth, (weight, bias) in enumerate(self.layers):
             arrays |= {f"layer.{depth}.weight": weight, f"layer.{depth}.bias": bias}
-        arrays |= {f"zoom.{name}": part for name, part in self.zoom._asdict().items()}
-        arrays["knots"] = np.hstack([np.empty((2, 0)), *self.encoder.knots])
+        arrays |= {f"zoom.{name}": part for name, part in self.rescaling._asdict().items()}
         fields = {
             "labels": self.labels,
             "lessons": self.lessons,
             "settings": self.settings,
             "layout": asdict(self.layout),
-            "knot_counts": [knots.shape[1] for knots in self.encoder.knots],
-            "vocabularies": self.encoder.vocabularies,
-            "code_widths": self.encoder.code_widths,
             "memory": memory_fields,
         }
+        for own_arrays, own_fields in (part.state() for part in self.encoder.parts):
+            arrays, fields = arrays | own_arrays, fields | own_fields
         MODEL.save(path, arrays, fields)
 
     @classmethod
@@ -82,11 +84,10 @@ class Model:
         arrays, fields = MODEL.load(path)
         memory = {n.partition(".")[2]: a for n, a in arrays.items() if n.startswith("memory.")}
         try:
-            knots = np.hsplit(arrays["knots"], np.cumsum(fields["knot_counts"], dtype=int))[:-1]
             depths = range(len(fields["settings"]["hidden_layer_sizes"]) + 1)
             return cls(
                 Layout(**fields["layout"]),
-                Encoder(knots, fields["vocabularies"], fields["code_widths"]),
+                InputEncoder([kind.from_state(arrays, fields) for kind in KINDS]),
                 Rescaling(*(arrays[f"zoom.{name}"] for name in Rescaling._fields)),
                 [(arrays[f"layer.{d}.weight"], arrays[f"layer.{d}.bias"]) for d in depths],
                 fields["labels"],

@@ -14,16 +14,18 @@ from slowwave.estimators.continual.rescaling import Rescaling
 
 
 class Perceptron(nn.Module):
-    def __init__(self, zoom: Rescaling, sizes: Sequence[int]) -> None:
-        """`sizes` are the widths of the input with its zoomed views, and of each layer."""
+    def __init__(self, rescaling: Rescaling, sizes: Sequence[int]) -> None:
+        """`sizes` are the widths of the input with its rescaled views, and of each layer."""
         super().__init__()
-        self.zoom = Rescaling(*map(torch.tensor, zoom))
+        self.rescaling = Rescaling(*map(torch.tensor, rescaling))
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
 
     @classmethod
-    def grown(cls, layers: list[Layer], zoom: Rescaling, inputs: int, outputs: int) -> "Perceptron":
+    def grown(
+        cls, layers: list[Layer], rescaling: Rescaling, inputs: int, outputs: int
+    ) -> "Perceptron":
         """A network that predicts as these layers do, with room for more views and classes."""
-        network = cls(zoom, [inputs, *(len(bias) for _, bias in layers)])
+        network = cls(rescaling, [inputs, *(len(bias) for _, bias in layers)])
         stored = (torch.tensor(array) for layer in layers for array in layer)
         for parameter, values in zip(network.parameters(), stored, strict=True):
             parameter.data = functional.pad(values, (0, parameter.shape[-1] - values.shape[-1]))
@@ -31,8 +33,8 @@ class Perceptron(nn.Module):
         return network
 
     def forward(self, x: Tensor) -> Tensor:
-        if len(self.zoom.columns):
-            x = torch.cat([x, self.zoom.views(x)], dim=1)
+        if len(self.rescaling.columns):
+            x = torch.cat([x, self.rescaling.views(x)], dim=1)
         for depth, layer in enumerate(self.layers):
             x = linear(x.relu() if depth else x, *layer.parameters())
         return x

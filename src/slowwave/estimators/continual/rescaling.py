@@ -29,16 +29,16 @@ class Rescaling(NamedTuple):
         return ((x[:, self.columns] - self.centres) / self.scales).clip(-REACH, REACH)
 
     def extended(self, x: NDArray[np.float32]) -> "Rescaling":
-        """This zoom, and a view of each column that does not yet show these rows clearly."""
+        """These views, and a view of each column that does not yet show these rows clearly."""
         sample = x[:: 1 + len(x) // SAMPLE_ROWS]
-        centres, ranges, clear = _look(sample)
-        clear[self.columns[_look(self.views(sample))[2]]] = True
+        centres, ranges, clear = _spread(sample)
+        clear[self.columns[_spread(self.views(sample))[2]]] = True
         columns = np.flatnonzero(~clear & (ranges > 0))
         new = (columns, centres[columns], ranges[columns])
         return Rescaling(*map(np.concatenate, zip(self, new, strict=True)))
 
 
-def _look(x: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+def _spread(x: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
     """Each column's median and interquartile range, and whether a network can work with them."""
     low, centres, high = np.sort(x, axis=0)[len(x) * np.arange(1, 4) // 4]
     return centres, high - low, (high - low >= CROWDED) & (abs(centres) < REACH)

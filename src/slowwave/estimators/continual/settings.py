@@ -1,18 +1,17 @@
 """The settings of a continual classifier's lessons."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from slowwave.core.checks import whole_number
+from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     """The parameters of `ContinualClassifier`, which documents them."""
 
     hidden_layer_sizes: Sequence[int] = (256, 128)
@@ -30,10 +29,8 @@ class Settings:
         for name in ("epochs", "memory_budget"):
             if (value := getattr(self, name)) is not None:
                 whole_number(name, value)
-        if not 0 < self.learning_rate < math.inf:
-            raise InputError(f"learning_rate must be positive, not {self.learning_rate!r}.")
-        if not 0 <= self.alpha < math.inf:
-            raise InputError(f"alpha must be zero or more, not {self.alpha!r}.")
+        number("learning_rate", self.learning_rate, above=0)
+        number("alpha", self.alpha, least=0)
 
     def check_continues(self, earlier: dict[str, Any]) -> None:
         for name in ("hidden_layer_sizes", "memory_budget"):

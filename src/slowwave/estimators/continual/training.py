@@ -13,15 +13,16 @@ from torch.nn import functional
 
 from slowwave.consolidation import Memory, SleepReport, sleep
 from slowwave.consolidation.classification.evaluation import DreamTestSet
-from slowwave.data.encoders.encoder import Encoder
+from slowwave.core.metrics import recall
+from slowwave.data.encoders.encoder import InputEncoder
 from slowwave.data.records import MAX_CLASSES, Records, check_limit
 from slowwave.dreaming.replay import replay
-from slowwave.estimators.continual.batches import BATCH_SIZE, practice
+from slowwave.estimators.continual.batches import BATCH_SIZE, training_batches
 from slowwave.estimators.continual.labels import outputs_for
 from slowwave.estimators.continual.model_file import Model
 from slowwave.estimators.continual.perceptron import Perceptron
 from slowwave.estimators.continual.rescaling import Rescaling
-from slowwave.estimators.continual.settings import Settings
+from slowwave.estimators.continual.settings import Hyperparameters
 
 AUTO_EPOCHS = 20
 AUTO_STEPS = (300, 4000)
@@ -31,7 +32,7 @@ FREE_WEIGHT = 0.03
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LessonReport:
     """What a lesson did, with one entry for each of the model's outputs.
 
     Attributes:
@@ -51,32 +52,32 @@ class Lesson:
 
 
 def teach(
-    old: Model | None, records: Records, settings: Settings, seed: int
-) -> tuple[Model, Lesson]:
+    old: Model | None, records: Records, settings: Hyperparameters, seed: int
+) -> tuple[Model, LessonReport]:
     """The model after one more lesson. `old` is not changed."""
     assert records.labels is not None
     if old:
         settings.check_continues(old.settings)
     labels, outputs = outputs_for(old.labels if old else [], records.labels)
     check_limit("With this lesson, the model", len(labels), "classes", MAX_CLASSES)
-    old_encoder = old.encoder if old else Encoder()
-    encoder = old_encoder.extended(records)
+    old_encoder = old.encoder if old else InputEncoder()
+    encoder = old_encoder.extend(records)
     encoded = encoder.encode(records)
-    zoom = (old.zoom if old else Rescaling()).extended(encoded)
+    rescaling = (old.rescaling if old else Rescaling()).extended(encoded)
     x, y = torch.from_numpy(encoded), torch.from_numpy(outputs)
     memory = Memory.from_state(*old.memory) if old else Memory(budget=settings.memory_budget)
 
-    inputs = x.shape[1] + len(zoom.columns)
+    inputs = x.shape[1] + len(rescaling.columns)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if old:
-            network = Perceptron.grown(old.layers, zoom, inputs, len(labels))
+            network = Perceptron.grown(old.layers, rescaling, inputs, len(labels))
         else:
-            network = Perceptron(zoom, [inputs, *settings.hidden_layer_sizes, len(labels)])
-    exam = _exam(memory, old_encoder, seed)
-    before = _recall(network, *exam)
+            network = Perceptron(rescaling, [inputs, *settings.hidden_layer_sizes, len(labels)])
+    dreams = _held_out_dreams(memory, old_encoder, seed)
+    before = _recall(network, *dreams)
 
-    batches = practice(x, y, memory, old_encoder, seed)
+    batches = training_batches(x, y, memory, old_encoder, seed)
     steps = _steps(len(y), len(labels), settings)
     penalty = settings.alpha / (len(y) + sum(memory.counts.values()))
     _train(network, batches, steps, settings.learning_rate, penalty)
@@ -86,7 +87,7 @@ def teach(
     model = Model(
         layout=records.layout,
         encoder=encoder,
-        zoom=zoom,
+        rescaling=rescaling,
         layers=network.as_arrays(),
         labels=labels,
         memory=memory.state(),
@@ -94,10 +95,10 @@ def teach(
         lessons=1 + (old.lessons if old else 0),
     )
     rows, learned = np.bincount(outputs, minlength=len(labels)), _recall(network, x, y, len(labels))
-    return model, Lesson(labels, rows, learned, before, _recall(network, *exam), night)
+    return model, LessonReport(labels, rows, learned, before, _recall(network, *dreams), night)
 
 
-def _steps(rows: int, classes: int, settings: Settings) -> int:
+def _steps(rows: int, classes: int, settings: Hyperparameters) -> int:
     if settings.epochs:
         return settings.epochs * math.ceil(rows / BATCH_SIZE)
     fewest, most = AUTO_STEPS
@@ -121,7 +122,7 @@ def _train(
     replay(loss, list(network.parameters()), batches, steps, rate)
 
 
-def _exam(memory: Memory, encoder: Encoder, seed: int) -> tuple[Tensor, Tensor]:
+def _held_out_dreams(memory: Memory, encoder: InputEncoder, seed: int) -> tuple[Tensor, Tensor]:
     """Dreams of the known classes that nothing trains on."""
     if not memory.classes:
         return torch.empty(0, 0), torch.empty(0, dtype=torch.long)
@@ -134,5 +135,4 @@ def _recall(network: Perceptron, x: Tensor, y: Tensor, classes: int = 0) -> NDAr
     if not len(y):
         return np.empty(0)
     chosen = torch.cat([network(rows).argmax(1) for rows in torch.split(x, 8 * BATCH_SIZE)])
-    right = y[chosen == y].bincount(minlength=max(classes, int(y.max()) + 1))
-    return (right.double() / y.bincount(minlength=classes)).numpy()
+    return recall(chosen, y, classes)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from slowwave.core.errors import InputError
-from slowwave.data.readers.table.table import Table
+from slowwave.data.readers.table.table import TableFile
 from slowwave.data.records import MAX_CLASSES, Coded, Layout, Options, Records, check_limit
 from slowwave.data.spelling import fold
 
@@ -20,7 +20,7 @@ FEW_ROWS = 10
 
 
 def read_table(path: Path, layout: Layout | None, options: Options, labelled: bool) -> Records:
-    with closing(Table(path, options, layout.columns if layout else ())) as table:
+    with closing(TableFile(path, options, layout.columns if layout else ())) as table:
         if layout is None:
             layout = _choose_layout(table, options)
         label = options.label or layout.label
@@ -41,7 +41,7 @@ def read_table(path: Path, layout: Layout | None, options: Options, labelled: bo
         )
 
 
-def _choose_layout(table: Table, options: Options) -> Layout:
+def _choose_layout(table: TableFile, options: Options) -> Layout:
     text = table.text_columns()
     label = table.find(options.label or _choose_label(table, text))
     asked = {table.find(name) for name in options.categorical}
@@ -58,7 +58,7 @@ def _choose_layout(table: Table, options: Options) -> Layout:
     return Layout("table", columns=columns, categorical=categorical, label=label)
 
 
-def _choose_label(table: Table, text_columns: list[str]) -> str:
+def _choose_label(table: TableFile, text_columns: list[str]) -> str:
     named = [name for name in table.names if fold(name) in LABEL_NAMES]
     if len(named) == 1:
         return named[0]
@@ -73,7 +73,7 @@ def _names_rows(column: Coded) -> bool:
     return filled >= FEW_ROWS and len(column.values) > 0.9 * filled
 
 
-def _read_labels(table: Table, name: str) -> Coded:
+def _read_labels(table: TableFile, name: str) -> Coded:
     labels = table.coded(name)
     if (labels.codes < 0).any():
         raise table.fault(int(labels.codes.argmin()), name, "the label is empty.")

@@ -22,7 +22,7 @@ LISTED_COLUMNS = 12
 NUMBER_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 
 
-class Table:
+class TableFile:
     """The cells stay in DuckDB, so no step takes a Python loop over the rows."""
 
     def __init__(self, path: Path, options: Options, expected: Sequence[str] = ()) -> None:
