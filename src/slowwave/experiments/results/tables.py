@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from slowwave.core.errors import InputError
 from slowwave.core.storage import Arrays, PathLike, write_atomically
+from slowwave.data.spelling import escape_formula
 from slowwave.experiments.config.settings import flatten
 from slowwave.experiments.results.published import Published
 from slowwave.experiments.results.store import Store, run_name
@@ -150,8 +151,7 @@ def to_csv(rows: Sequence[Mapping[str, Any]], first: Iterable[str] = ()) -> str:
     """
 
     def entry(value: Any) -> str:
-        is_formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
-        return f"'{value}" if is_formula else as_text(value)
+        return escape_formula(value) if isinstance(value, str) else as_text(value)
 
     columns = list(dict.fromkeys([*first, *(key for row in rows for key in row)]))
     text = io.StringIO()
