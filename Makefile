@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-avalanche lint docs bench
+.PHONY: demo test test-oldest test-avalanche lint docs bench
 
 demo: .venv/installed
 	$(BIN)/slowwave demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The slow tests, of whole experiments and of the browser, are left out.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest src tests --ignore tests/explorer/test_page.py --ignore tests/test_docs.py \
+		--ignore tests/experiments/test_interruptions.py --ignore tests/experiments/patches
 
 test-avalanche: .venv-avalanche/installed
 	.venv-avalanche/bin/pytest tests/integrations/test_avalanche.py src/slowwave/integrations/avalanche.py
@@ -28,6 +33,15 @@ bench: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# Every dependency at its lower bound. The oldest PyTorch on PyPI is a CUDA build (about 5 GB).
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet uv
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
+		--editable ".[all]"
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest httpx hypothesis pytest
 	touch $@
 
 # Avalanche needs torchvision, and so another build of PyTorch (about 6 GB).
