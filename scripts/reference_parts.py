@@ -1,8 +1,13 @@
 """The parts of the manual that come from the code: settings, signatures and options."""
 
+import ast
 import dataclasses
 import inspect
+import re
+from collections import defaultdict
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 
 import typer
 from pydantic import BaseModel
@@ -12,6 +17,9 @@ from slowwave.experiments.config.settings import DataSettings
 from slowwave.experiments.experiment import Search
 from slowwave.experiments.protocol import protocol_named
 from slowwave.experiments.results.tables import as_text
+
+ROOT = Path(__file__).parent.parent
+IMPORT = re.compile(r"^\s*from (slowwave\.[\w.]+) import (\([^)]+\)|.+)", re.MULTILINE)
 
 
 def markdown(header, rows):
@@ -52,10 +60,32 @@ def api(module, *names):
     return markdown(["Name", "What it is"], rows)
 
 
+def imported(*covered):
+    """A section for each module that a guide or an example imports from, but those `covered`."""
+    names = defaultdict(set)
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]:
+        for module, listed in IMPORT.findall(page.read_text(encoding="utf-8")):
+            names[module].update(re.findall(r"(?:^|[,(])\s*(\w+)", listed.partition("#")[0]))
+    modules = sorted(set(names) - set(covered))
+    return "\n".join(f"## `{name}`\n\n{_described(name, sorted(names[name]))}" for name in modules)
+
+
+def _described(module, names):
+    """Avalanche is not in the development environment, so its plugin is read and not imported."""
+    if not module.endswith(".avalanche"):
+        return api(module, *names)
+    tree = ast.parse(Path(find_spec(module).origin).read_text(encoding="utf-8"))
+    found = [node for node in tree.body if getattr(node, "name", None) in names]
+    rows = [[f"**`{node.name}`**", _first_paragraph(ast.get_docstring(node))] for node in found]
+    return markdown(["Name", "What it is"], rows)
+
+
 def _parameters(thing):
     """A signature without annotations. A subclass of a data class shows only what it changes."""
     if isinstance(thing, type) and issubclass(thing, Exception):
         return ""
+    if isinstance(thing, type) and issubclass(thing, BaseModel):
+        return "(**settings)"
     parameters = [
         parameter.replace(annotation=parameter.empty)
         for parameter in inspect.signature(thing).parameters.values()
@@ -68,7 +98,11 @@ def _parameters(thing):
 
 
 def _summary(thing):
-    first = inspect.cleandoc(thing.__doc__ or "").split("\n\n")[0]
+    return _first_paragraph(thing.__doc__ or "")
+
+
+def _first_paragraph(text):
+    first = inspect.cleandoc(text).split("\n\n")[0]
     return " ".join(first.split()).replace("|", "\\|")
 
 

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
 import re
 import runpy
 from pathlib import Path
@@ -11,6 +12,7 @@ from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.results.tables import load_results
 
 ROOT = Path(__file__).parent.parent
+API = ROOT / "docs" / "api.md"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -50,6 +52,24 @@ def test_the_reference_is_current(page, monkeypatch):
     regenerated = runpy.run_path(str(ROOT / "scripts" / "write_docs.py"))["regenerated"]
     text = (ROOT / "docs" / page).read_text()
     assert regenerated(text) == text, "run make docs"
+
+
+def test_the_reference_lists_every_name_that_a_guide_imports():
+    sections = dict(re.findall(r"^## `(.+?)`\n(.*?)(?=^## |\Z)", API.read_text(), re.S | re.M))
+    programs = [text for page in PAGES for text in blocks(page, "py(?:thon)?")]
+    programs += [path.read_text() for path in ROOT.glob("examples/*.py")]
+    wanted = {("slowwave", name) for text in programs for name in re.findall(r"\bsw\.(\w+)", text)}
+    for text in programs:
+        for line in re.findall(r"^from slowwave\S* import (?:\([^)]+\)|.+)", text, re.M):
+            [node] = ast.parse(line).body
+            wanted |= {(node.module, alias.name) for alias in node.names}
+    assert len(wanted) > 15
+    missing = [
+        (module, name)
+        for module, name in wanted
+        if f"{module}.{name}" not in sections and f"`{name}" not in sections.get(module, "")
+    ]
+    assert missing == []
 
 
 @pytest.mark.parametrize("folder", sorted(p.parent for p in ROOT.glob("results/*/plans")), ids=name)
