@@ -11,6 +11,7 @@ from slowwave.core.errors import InputError, unknown
 from slowwave.data.sets import LOADERS
 from slowwave.experiments.config import plugins
 from slowwave.experiments.config.settings import Settings, assign, flatten, validate
+from slowwave.experiments.protocol import spelled_out
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_RUNS = 1_000_000
@@ -65,7 +66,7 @@ class Search(Settings):
         return ranges
 
 
-class Source(Settings):
+class PublishedTable(Settings):
     """The published table that an experiment reproduces."""
 
     source: str
@@ -81,7 +82,7 @@ class Experiment(Settings):
     description: str = ""
     reproduces: str = ""
     cost: str = ""
-    published: Source | None = None
+    published: PublishedTable | None = None
     methods: list[str] = Field(min_length=1)
     seeds: Annotated[int, Field(ge=1, le=MAX_RUNS)] | list[NonNegativeInt] = 3
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
@@ -90,6 +91,8 @@ class Experiment(Settings):
     tune: Search = Search()
     tuned: dict[str, Any] = {}
     settings: dict[str, Any] = {}
+
+    _spell_out = model_validator(mode="before")(spelled_out)
 
     @property
     def seed_list(self) -> list[int]:

@@ -14,7 +14,11 @@ from slowwave.data.samples import DataSet
 from slowwave.experiments.config.settings import Settings
 from slowwave.experiments.results.published import Published
 
-PROTOCOLS = ("continual", "patches", "forward-forward", "revival", "fine-tuning")
+PROTOCOLS = ("continual", "patches", "forward-forward")
+SHORTHANDS: dict[str, dict[str, Any]] = {
+    "revival": {"probes": True},
+    "fine-tuning": {"pretrained": "facebook/dinov2-small"},
+}
 CHECKPOINT = Format("checkpoint", 1)
 
 S = TypeVar("S", bound=Settings)
@@ -109,10 +113,16 @@ class Protocol(ABC, Generic[S]):
         return None
 
 
+def spelled_out(table: dict[str, Any]) -> dict[str, Any]:
+    """A table whose `protocol` is a shorthand, as `continual` with the settings that it implies."""
+    implied, given = SHORTHANDS.get(str(table.get("protocol"))), table.get("settings", {})
+    return table | {"protocol": "continual", "settings": implied | given} if implied else table
+
+
 def protocol_named(name: str) -> Protocol[Any]:
     """The `PROTOCOL` of the package `slowwave.experiments.<name>`."""
     if name not in PROTOCOLS:
-        raise unknown("protocol", name, PROTOCOLS)
+        raise unknown("protocol", name, [*PROTOCOLS, *SHORTHANDS])
     module = import_module(f"slowwave.experiments.{name.replace('-', '_')}.protocol")
     protocol: Protocol[Any] = module.PROTOCOL
     return protocol

@@ -8,6 +8,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from slowwave.experiments.results.tables import CellResults, Results
+from slowwave.report import probes
 from slowwave.report.overview import cell_name
 from slowwave.report.pictures import COLOURS, Picture, legend, panels
 from slowwave.report.tables import mean_of
@@ -19,7 +20,8 @@ Named = Sequence[tuple[str, CellResults]]
 
 
 def pictures(results: Results) -> Iterator[Picture]:
-    finished = [cell for cell in results.cells if cell.runs]
+    yield from probes.pictures(results)
+    finished = [cell for cell in results.cells if cell.runs and not cell.settings.get("probes")]
     cells = [(cell_name(results, cell), cell) for cell in finished[:MAX_CELLS]]
     cut = f" The first {MAX_CELLS} cells are shown." if len(finished) > MAX_CELLS else ""
     if "memory.bytes" in results.shown:

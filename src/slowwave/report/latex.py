@@ -1,6 +1,6 @@
 """Tables for a paper."""
 
-from slowwave.report.tables import Table
+from slowwave.report.tables import TextTable
 
 ESCAPES = str.maketrans(
     {
@@ -28,7 +28,7 @@ def escape(text: str) -> str:
     return text.translate(ESCAPES)
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: TextTable) -> str:
     """A `table` environment that needs no package."""
 
     def line(row: list[str]) -> str:

@@ -10,7 +10,7 @@ from slowwave.experiments.results.tables import CellResults, Results, as_text
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -23,7 +23,7 @@ def spread(mean: float, std: float | None) -> str:
     return f"{mean:.2f}" if std is None else f"{mean:.2f} ± {std:.2f}"
 
 
-def accuracy_table(results: Results) -> Table:
+def accuracy_table(results: Results) -> TextTable:
     cells = results.cells
     header = [*results.shown, "method", "accuracy (%)", "n"]
     rows = [[*results.labels(cell).values(), cell.method, *_measured(cell)] for cell in cells]
@@ -41,7 +41,7 @@ def accuracy_table(results: Results) -> Table:
         for row, cell in zip(rows, cells, strict=True):
             kept = mean_of(cell, "bytes_kept")
             row.append("" if kept is None else f"{kept:,.0f}")
-    return Table(results.name, header, rows, len(results.shown) + 1, notes)
+    return TextTable(results.name, header, rows, len(results.shown) + 1, notes)
 
 
 def mean_of(cell: CellResults, key: str) -> float | None:
@@ -53,9 +53,7 @@ def _measured(cell: CellResults) -> tuple[str, str]:
     count = f"{len(cell.runs)}"
     if len(cell.runs) < len(cell.seeds):
         count += f" of {len(cell.seeds)}"
-    if cell.mean is None:
-        return "failed" if cell.errors else "not run", count
-    return spread(cell.mean, cell.std), count
+    return _status(cell) if cell.mean is None else spread(cell.mean, cell.std), count
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ def differences(results: Results, baseline: str | None = None) -> list[Differenc
     ]
 
 
-def difference_table(results: Results, baseline: str | None = None) -> Table | None:
+def difference_table(results: Results, baseline: str | None = None) -> TextTable | None:
     rows = []
     for cell, gap in zip(results.cells, differences(results, baseline), strict=True):
         if gap:
@@ -116,7 +114,7 @@ def difference_table(results: Results, baseline: str | None = None) -> Table | N
         return None
     header = [*results.shown, "method", "against", "difference", "95% interval", "n"]
     note = "In points of accuracy, paired over the n seeds that both ran, with Student's t."
-    return Table(f"{results.name}: paired differences", header, rows, len(header) - 3, [note])
+    return TextTable(f"{results.name}: paired differences", header, rows, len(header) - 3, [note])
 
 
 def summary_rows(results: Results, baseline: str | None = None) -> list[dict[str, Any]]:

@@ -4,13 +4,13 @@ import rich.box
 import rich.table
 from rich.console import Console
 
-from slowwave.report.tables import Table
+from slowwave.report.tables import TextTable
 
 UNLIMITED_WIDTH = 10_000
 MAX_ROWS = 200
 
 
-def print_table(table: Table) -> None:
+def print_table(table: TextTable) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD)
     for index, name in enumerate(table.header):
         justify: rich.console.JustifyMethod = "left" if index < table.text_columns else "right"

@@ -15,7 +15,7 @@ from slowwave.experiments.continual.methods.spike_replay import PaperSpikeReplay
 from slowwave.experiments.continual.networks import build_network, linear_layers
 from slowwave.experiments.continual.protocol import PROTOCOL
 from slowwave.experiments.continual.settings import ContinualSettings
-from slowwave.experiments.continual.training import Trainer
+from slowwave.experiments.continual.training import GradientDescent
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.protocol import Context
 
@@ -41,7 +41,7 @@ def test_training_follows_the_papers_update_written_out_by_hand():
     chosen = settings(network__hidden=[7], network__dropout=0, training__batch_size=50)
     model, batch = network(chosen), DIGITS.train.take(slice(50))
     w1, w2 = (layer.weight.detach().double().numpy() for layer in linear_layers(model))
-    trainer = Trainer(model, chosen.training, np.random.default_rng(0))
+    trainer = GradientDescent(model, chosen.training, np.random.default_rng(0))
     v1 = v2 = 0
     for _ in range(3):
         trainer.begin_task()
@@ -59,7 +59,7 @@ def test_training_follows_the_papers_update_written_out_by_hand():
 def test_adam_is_pytorchs_and_starts_anew_with_each_task():
     chosen, batch = settings("plain-mnist", network__hidden=[7]), DIGITS.train.take(slice(50))
     ours, theirs = network(chosen), network(chosen)
-    trainer = Trainer(ours, chosen.training, np.random.default_rng(0))
+    trainer = GradientDescent(ours, chosen.training, np.random.default_rng(0))
     for _ in range(2):
         trainer.begin_task()
         optimiser = torch.optim.Adam(theirs.parameters())

@@ -10,7 +10,7 @@ import torch
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.patches.model import NEW, draw_pictures, teach
 from slowwave.experiments.patches.protocol import PROTOCOL
-from slowwave.experiments.patches.settings import Lesson, NightSettings, PatchesSettings
+from slowwave.experiments.patches.settings import LessonSettings, NightSettings, PatchesSettings
 from slowwave.experiments.protocol import Context
 from slowwave.experiments.results.published import figures
 from slowwave.experiments.results.tables import load_results
@@ -66,7 +66,10 @@ def test_the_pseudocode_recovers_nothing(overlap, factor):
 
 
 def test_sleep_completes_an_under_learned_task():
-    lessons = {"first": Lesson(learning_rate=0.05), "second": Lesson(learning_rate=0.05, updates=2)}
+    lessons = {
+        "first": LessonSettings(learning_rate=0.05),
+        "second": LessonSettings(learning_rate=0.05, updates=2),
+    }
     assert runs("sequential", overlap=15, **lessons).new_accuracy.mean() == 0
     assert runs("spike-replay", overlap=15, **lessons).new_accuracy.mean() == pytest.approx(
         96, abs=5
@@ -89,7 +92,7 @@ def test_teaching_is_gradient_descent_on_cross_entropy():
         scores = torch.tensor(drawn[NEW]) @ weights.T
         torch.nn.functional.cross_entropy(scores, torch.tensor([2, 3])).backward()
         optimizer.step()
-    taught = teach(start, drawn, NEW, Lesson(learning_rate=0.3, updates=5))
+    taught = teach(start, drawn, NEW, LessonSettings(learning_rate=0.3, updates=5))
     np.testing.assert_allclose(taught, weights.detach(), atol=1e-12)
 
 

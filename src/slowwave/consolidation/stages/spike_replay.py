@@ -94,19 +94,17 @@ class SpikeReplay:
         return ""
 
     def _fixed_night(self, split: Split, chain: Activity, seed: int) -> None:
-        from slowwave.spiking import Rule, Stimulus, calibrate, night
+        from slowwave.spiking import calibrate
+        from slowwave.spiking.replay import replay_mean
 
-        rate, gain, thresholds, inc, dec = (getattr(self, name) for name in CONSTANTS)
         weights = split.weights(chain.layers)
         precision = torch.promote_types(weights[0].dtype, torch.float32)
         matrices = [weight.detach().to("cpu", precision).numpy() for weight in weights]
-        scales = calibrate(matrices, chain.peaks, gain)
-        rule = Rule(scales, np.resize(thresholds, len(weights)).tolist(), self.decay, inc, dec)
+        scales = calibrate(matrices, chain.peaks, self.gain or 0)
         mean = chain.scaled(chain.summary[0]).numpy()
         if self.window and (side := math.isqrt(len(mean))) ** 2 == len(mean):
             mean = mean.reshape(side, side)
-        stimulus = Stimulus(mean, rate, self.steps, seed, window=self.window)
-        result = night(matrices, stimulus, rule, keep_spikes=False)
+        result = replay_mean(matrices, scales, mean, seed, self)
         for weight, matrix in zip(weights, result.weights, strict=True):
             if split.may_change(weight):
                 weight.copy_(torch.from_numpy(matrix))

@@ -12,6 +12,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import DownloadError, InputError, needs_extra
 from slowwave.core.storage import Format
 from slowwave.data.datasets.sources import cache_folder
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 FEATURES = Format("features", 1)
-IMAGE_SIZES = range(16, 1025)
 PIXELS_PER_BATCH = 300_000
 
 
@@ -40,8 +40,8 @@ class Backbone:
     def __init__(
         self, name: str, size: int | None = None, device: str = "cpu", without_blocks: int = 0
     ) -> None:
-        if size is not None and size not in IMAGE_SIZES:
-            raise InputError(f"The image size must be from 16 to 1024 pixels, not {size}.")
+        if size is not None:
+            number("The image size", size, least=16, most=1024)
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         settings, model, missing = _load(self.name)
         self.model = getattr(model, "vision_model", model).to(device).eval()
@@ -95,8 +95,7 @@ def as_features(
     data: DataSet, backbone: str, size: int, device: str = "cpu", without_blocks: int = 0
 ) -> DataSet:
     """The same data set, with a backbone's features for its images. They are computed once."""
-    if without_blocks < 0:
-        raise InputError(f"without_blocks cannot be negative, as {without_blocks} is.")
+    whole_number("without_blocks", without_blocks, least=0)
     key = hashlib.sha256(repr((backbone, size, data.shape, len(data.train.x))).encode())
     key.update(b"-" * without_blocks)
     for part in (data.train, data.test):

@@ -15,7 +15,7 @@ from slowwave.core.errors import InputError, unknown
 from slowwave.data.sets import LOADERS
 from slowwave.experiments.config import plugins
 from slowwave.experiments.config.settings import Settings, assign, flatten, validate
-from slowwave.experiments.experiment import MAX_RUNS, Experiment, Source
+from slowwave.experiments.experiment import MAX_RUNS, Experiment, PublishedTable
 from slowwave.experiments.protocol import protocol_named
 from slowwave.experiments.results import published
 from slowwave.experiments.results.published import Published
@@ -31,7 +31,7 @@ class Cell:
     @cached_property
     def values(self) -> dict[str, Any]:
         """Every setting, defaults included, as JSON has it."""
-        return self.settings.model_dump(mode="json")
+        return self.settings.model_dump(mode="json", exclude=self.settings.unrecorded())
 
     @cached_property
     def key(self) -> str:
@@ -42,7 +42,12 @@ class Cell:
             if name and name not in LOADERS
         ]
         paths += plugins.source_files(self.method)
-        identity = [self.protocol, self.method, self.values, [content_digest(p) for p in paths]]
+        # Fine-tuning and probed runs are stored under the names of their shorthand protocols.
+        values = dict(self.values)
+        protocol = "fine-tuning" if values.get("pretrained") else self.protocol
+        if protocol == "continual" and values.pop("probes", False):
+            protocol = "revival"
+        identity = [protocol, self.method, values, [content_digest(p) for p in paths]]
         return f"{re.sub(r'[^a-z0-9]+', '-', self.method.lower())[:40]}-{digest(identity)}"
 
 
@@ -104,7 +109,7 @@ def _layered(model: type[Settings], layers: Sequence[Mapping[str, Any]]) -> Sett
     return validate(model, values, "extends", *Experiment.model_fields)
 
 
-def _published_table(source: Source | None) -> list[Published]:
+def _published_table(source: PublishedTable | None) -> list[Published]:
     return [
         figure
         for figure in published.figures()

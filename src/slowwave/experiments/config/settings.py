@@ -17,6 +17,10 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    def unrecorded(self) -> set[str]:
+        """Unused settings that a run's name leaves out, so that adding one orphans no run."""
+        return set()
+
 
 class DataSettings(Settings):
     """What every experiment on a data set has in common."""

@@ -1,12 +1,13 @@
 """Cutting data into tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.errors import InputError, unknown
+from slowwave.data.encoders.image import as_features
 from slowwave.data.samples import DataSet, Samples, concatenate
 from slowwave.experiments.continual.settings import ContinualSettings
 
@@ -28,6 +29,7 @@ def build_curriculum(
     sets: Sequence[DataSet], settings: ContinualSettings, seed: int, at_once: bool = False
 ) -> Curriculum:
     """`at_once` makes a single lesson of all the tasks' data."""
+    sets = [_as_learned(each, settings) for each in sets]
     data = sets[0]
     if len(sets) > 1:
         if len({(each.shape, len(each.class_names)) for each in sets}) > 1:
@@ -57,6 +59,21 @@ def build_curriculum(
     if scale:
         test, *lessons = (Samples(part.x / scale, part.y) for part in (test, *lessons))
     return Curriculum(lessons, test, test_rows, names, class_names, data.shape)
+
+
+def _as_learned(data: DataSet, settings: ContinualSettings) -> DataSet:
+    """The samples that are used, as the tokens that enter the trained blocks if there are any."""
+    train = _first_of_each_class(data.train, settings.train_per_class)
+    data = replace(data, train=train, test=_first_of_each_class(data.test, settings.test_per_class))
+    if not settings.pretrained:
+        return data
+    frozen = (settings.pretrained, settings.image_size, settings.device)
+    return as_features(data, *frozen, without_blocks=settings.trained_blocks)
+
+
+def _first_of_each_class(samples: Samples, count: int | None) -> Samples:
+    rows = [np.flatnonzero(samples.y == label)[:count] for label in np.unique(samples.y)]
+    return samples.take(np.sort(np.concatenate(rows))) if count else samples
 
 
 def task_classes(

@@ -1,4 +1,4 @@
-"""One run: teach each task, examine, sleep, and examine again."""
+"""One run: teach each task, evaluate, sleep, and evaluate again."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +8,19 @@ import torch
 from numpy.typing import NDArray
 
 from slowwave.core.errors import InputError
+from slowwave.data.encoders.image import Backbone
 from slowwave.data.samples import concatenate
 from slowwave.experiments.continual import metrics
 from slowwave.experiments.continual.curriculum import Curriculum
 from slowwave.experiments.continual.method import Method, Task
 from slowwave.experiments.continual.networks import build_network, linear_layers
+from slowwave.experiments.continual.pretrained import TopBlocks
 from slowwave.experiments.continual.settings import ContinualSettings
-from slowwave.experiments.continual.training import Trainer
+from slowwave.experiments.continual.training import GradientDescent
 from slowwave.experiments.protocol import Context, Outcome, State
 
 
-class Course:
+class ContinualRun:
     """The methods act together, each hook in their order; the last one predicts."""
 
     def __init__(
@@ -29,18 +31,25 @@ class Course:
         seed: int,
     ) -> None:
         self.curriculum = curriculum
+        self.settings = settings
         self.epochs = settings.training.epochs
         self.seed = seed
         self.generator = np.random.default_rng(seed)
-        self.network = self.build_network(settings).to(settings.device)
-        self.trainer = Trainer(self.network, settings.training, self.generator)
+        self.network = self._build_network().to(settings.device).eval()
+        self.trainer = GradientDescent(self.network, settings.training, self.generator)
+        if settings.pretrained:
+            in_head = [name.startswith("head.") for name, _ in self.network.named_parameters()]
+            rates = (settings.head_learning_rate, settings.training.learning_rate)
+            self.trainer.adam_rate = np.where(in_head, *rates)
         self.methods = [method(self.network, settings) for method in methods]
         self.epochs_done = 0
         self.days: list[dict[str, Any]] = []
-        self.weights_at_dusk: list[NDArray[np.float32]] = []
+        self.weights_before_night: list[NDArray[np.float32]] = []
 
-    def build_network(self, settings: ContinualSettings) -> torch.nn.Module:
-        classes = len(self.curriculum.class_names)
+    def _build_network(self) -> torch.nn.Module:
+        settings, classes = self.settings, len(self.curriculum.class_names)
+        if settings.pretrained:
+            return TopBlocks(Backbone(settings.pretrained).model, settings.trained_blocks, classes)
         return build_network(settings.network, self.curriculum.shape, classes, self.generator)
 
     def run(self, context: Context) -> Outcome:
@@ -53,11 +62,11 @@ class Course:
                 self._train_epoch(task)
             self.epochs_done += 1
             if self.epochs_done % self.epochs == 0:
-                self._end_day(task)
+                self._end_task(task)
             context.progress(self.epochs_done / total)
             if self.epochs_done < total:
                 context.checkpoint(self._snapshot)
-        return self.outcome()
+        return self._probed_outcome() if self.settings.probes else self._outcome()
 
     def _task(self, index: int) -> Task:
         lessons = self.curriculum.lessons
@@ -78,28 +87,36 @@ class Course:
                 "Lower training.learning_rate or the penalty, or scale the inputs down."
             )
 
-    def _end_day(self, task: Task) -> None:
+    def _end_task(self, task: Task) -> None:
         for method in self.methods:
             method.remember(task)
-        before = self.examine(task)
-        if self.is_last(task):
-            self.weights_at_dusk = [weights.copy() for weights in self._weights()]
+        before = self._evaluate(task)
+        if self._is_last(task):
+            self.weights_before_night = [weights.copy() for weights in self._weights()]
         nights = [notes for method in self.methods if (notes := method.night(task)) is not None]
         night = {key: value for notes in nights for key, value in notes.items()} if nights else None
-        after = self.examine(task) if nights else before
+        after = self._evaluate(task) if nights else before
         self.days.append({"before": before, "after": after, "night": night})
 
-    def is_last(self, task: Task) -> bool:
+    def _is_last(self, task: Task) -> bool:
         return task.index == len(self.curriculum.lessons) - 1
 
-    def examine(self, task: Task) -> dict[str, Any]:
-        return metrics.examine(self.methods[-1].predict(self.curriculum.test.x), self.curriculum)
+    def _evaluate(self, task: Task) -> dict[str, Any]:
+        if self.settings.probes and not self._is_last(task):
+            return {}
+        test = self.curriculum.test
+        scores = metrics.evaluate(self.methods[-1].predict(test.x), self.curriculum)
+        if self.settings.probes and self.methods[-1].is_probed:
+            from slowwave.experiments.continual.probes import probe_scores
+
+            scores["probes"] = list(probe_scores(self.network, task.earlier, test))
+        return scores
 
     def _weights(self) -> list[NDArray[np.float32]]:
         layers = [layer for layer in linear_layers(self.network) if layer.weight.requires_grad]
         return [layer.weight.detach().cpu().numpy() for layer in layers]
 
-    def outcome(self) -> Outcome:
+    def _outcome(self) -> Outcome:
         last = self.days[-1]
         details: dict[str, Any] = {
             "tasks": self.curriculum.task_names,
@@ -113,15 +130,24 @@ class Course:
             details[f"confusion_{moment}"] = last[moment]["confusion"]
         arrays = {}
         if last["night"] is not None:
-            dusk, dawn = self.weights_at_dusk, self._weights()
-            details["weights"] = metrics.weight_histograms(dusk, dawn)
-            arrays = metrics.most_changed_fields(dusk[0], dawn[0], self.curriculum.shape)
+            old, new = self.weights_before_night, self._weights()
+            details["weights"] = metrics.weight_histograms(old, new)
+            arrays = metrics.most_changed_fields(old[0], new[0], self.curriculum.shape)
         summary = {
             "forgetting": metrics.forgetting(details["matrix_before"], details["matrix_after"]),
             "bytes_kept": sum(method.bytes_kept for method in self.methods),
             "reads_old_data": any(method.reads_old_data for method in self.methods),
         }
         return Outcome(last["after"]["accuracy"], summary, details, arrays)
+
+    def _probed_outcome(self) -> Outcome:
+        last = self.days[-1]
+        *old, newest = last["after"]["by_task"]
+        summary = {"old_tasks": float(np.mean(old)), "last_task": newest}
+        summary["reads_old_data"] = any(method.reads_old_data for method in self.methods)
+        details = {f"probes_{when}": last[when].get("probes") for when in ("before", "after")}
+        details["nights"] = [day["night"] for day in self.days]
+        return Outcome(last["after"]["accuracy"], summary, details)
 
     def _tensors(self) -> list[torch.Tensor]:
         return [*self.network.state_dict().values(), *self.trainer.state]

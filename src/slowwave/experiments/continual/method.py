@@ -37,6 +37,7 @@ class Method:
 
     reads_old_data = False
     trains_network = True
+    is_probed = True
 
     def __init__(self, network: nn.Module, settings: ContinualSettings) -> None:
         self.network = network

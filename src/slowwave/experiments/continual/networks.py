@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from slowwave.core import matmul
 from slowwave.core.errors import InputError
-from slowwave.experiments.continual.settings import Network
+from slowwave.experiments.continual.settings import NetworkSettings
 
 ROWS_AT_A_TIME = 1000
 CHANNELS = (16, 32)
@@ -38,7 +38,7 @@ class PaperDropout(nn.Module):
 
 
 def build_network(
-    settings: Network, shape: tuple[int, ...], classes: int, generator: np.random.Generator
+    settings: NetworkSettings, shape: tuple[int, ...], classes: int, generator: np.random.Generator
 ) -> nn.Sequential:
     """The paper also rectifies the outputs. Here its loss does, and the best score wins as is."""
     layers: list[nn.Module] = []

@@ -6,23 +6,32 @@ from slowwave.core.errors import InputError, unknown
 from slowwave.data.samples import DataSet
 from slowwave.experiments.config import plugins
 from slowwave.experiments.continual.curriculum import build_curriculum, task_classes
-from slowwave.experiments.continual.settings import ContinualSettings
+from slowwave.experiments.continual.settings import FINE_TUNING, ContinualSettings
 from slowwave.experiments.protocol import Context, Outcome, Protocol
 from slowwave.experiments.results.published import Published
 
 # By import path, so that planning a sweep needs no PyTorch and a run loads only its own method.
 METHODS = {
-    "sequential": f"{__package__}.method:Method",
-    "joint": f"{__package__}.method:Joint",
-    "rehearsal": f"{__package__}.methods.rehearsal:Rehearsal",
-    "equal-bytes-rehearsal": f"{__package__}.methods.rehearsal:EqualBytesRehearsal",
-    "spike-replay": f"{__package__}.methods.spike_replay:PaperSpikeReplay",
-    "tuned-spike-replay": f"{__package__}.methods.sleep:TunedSpikeReplay",
-    "sleep": f"{__package__}.methods.sleep:Sleep",
-    "ewc": f"{__package__}.methods.penalties:ElasticWeights",
-    "si": f"{__package__}.methods.penalties:SynapticIntelligence",
-    "lda": f"{__package__}.methods.discriminant:Discriminant",
+    "sequential": "method:Method",
+    "joint": "method:Joint",
+    "rehearsal": "methods.rehearsal:Rehearsal",
+    "equal-bytes-rehearsal": "methods.rehearsal:EqualBytesRehearsal",
+    "spike-replay": "methods.spike_replay:PaperSpikeReplay",
+    "tuned-spike-replay": "methods.sleep:TunedSpikeReplay",
+    "sleep": "methods.sleep:Sleep",
+    "ewc": "methods.penalties:ElasticWeights",
+    "si": "methods.penalties:SynapticIntelligence",
+    "lda": "methods.discriminant:Discriminant",
+    "centre-logits": "methods.controls:CentreLogits",
+    "rescale-logits": "methods.controls:RescaleLogits",
+    "silence-loudest": "methods.controls:SilenceLoudest",
+    "shuffled-input": "methods.controls:ShuffledInput",
+    "first-layer-only": "methods.controls:FirstLayerOnly",
+    "second-layer-only": "methods.controls:SecondLayerOnly",
+    "output-layer-only": "methods.controls:OutputLayerOnly",
 }
+CONTROLS = {name for name, path in METHODS.items() if ".controls:" in path}
+FINE_TUNED = ("sequential", "tuned-spike-replay", "sleep", "equal-bytes-rehearsal", "joint")
 
 
 class Continual(Protocol[ContinualSettings]):
@@ -39,13 +48,20 @@ class Continual(Protocol[ContinualSettings]):
                 _check_own(part)
             elif part not in METHODS:
                 raise unknown("method", part, self.methods)
-        if "spike-replay" in parts:
-            check_spike_replay(settings)
+            elif settings.pretrained and part not in FINE_TUNED:
+                raise unknown("method for a pretrained model", part, FINE_TUNED)
+        if {"spike-replay", *CONTROLS}.intersection(parts):
+            _check_spike_replay(settings)
+        if settings.probes or CONTROLS.intersection(parts):
+            _check_controls(settings)
+        _check_fine_tuning(settings)
         if settings.then and (settings.tasks or settings.shuffle_classes):
             raise InputError("With `then`, each data set is one task: leave `tasks` out.")
 
     def check_data(self, settings: ContinualSettings, data: Sequence[DataSet]) -> None:
-        task_classes(data[0].class_names, settings, seed=0)
+        tasks = task_classes(data[0].class_names, settings, seed=0)
+        if settings.probes and len(tasks) == 1:
+            raise InputError("probes needs several tasks: it scores the classes of earlier ones.")
 
     def data_names(self, settings: ContinualSettings) -> tuple[str, ...]:
         return (settings.data, *settings.then)
@@ -56,15 +72,16 @@ class Continual(Protocol[ContinualSettings]):
         # A backbone's features are not the paper's, so its figures are no measure for them.
         dataset = "cross-modal" if settings.then else settings.data
         matches = (f for f in table if (f.dataset, f.method) == (dataset, method))
-        return None if settings.backbone else next(matches, None)
+        return None if settings.backbone or settings.probes else next(matches, None)
 
     def run(self, method: str, settings: ContinualSettings, seed: int, context: Context) -> Outcome:
-        from slowwave.experiments.continual.loop import Course
+        from slowwave.experiments.continual.loop import ContinualRun
 
         parts = method.split("+")
-        paths = [METHODS.get(part, part) for part in parts]
+        paths = [f"{__package__}.{METHODS[part]}" if part in METHODS else part for part in parts]
         curriculum = build_curriculum(context.data, settings, seed, at_once="joint" in parts)
-        return Course(list(map(plugins.imported, paths)), curriculum, settings, seed).run(context)
+        methods = list(map(plugins.imported, paths))
+        return ContinualRun(methods, curriculum, settings, seed).run(context)
 
 
 def _check_own(path: str) -> None:
@@ -75,7 +92,7 @@ def _check_own(path: str) -> None:
         raise InputError(f"{path} should be a subclass of {Method.__module__}.Method.")
 
 
-def check_spike_replay(settings: ContinualSettings) -> None:
+def _check_spike_replay(settings: ContinualSettings) -> None:
     if settings.network.kind not in ("paper", "plain"):
         raise InputError("spike-replay needs a fully connected network: use tuned-spike-replay.")
     layers, given = len(settings.network.hidden) + 1, len(settings.spike_replay.thresholds)
@@ -83,6 +100,22 @@ def check_spike_replay(settings: ContinualSettings) -> None:
         raise InputError(
             f"spike_replay.thresholds has {given} values, and the network has {layers} layers."
         )
+
+
+def _check_controls(settings: ContinualSettings) -> None:
+    dense = settings.network.hidden and settings.network.kind != "convolutional"
+    if settings.then or settings.pretrained or not dense:
+        raise InputError("Controls and probes need one data set and fully connected hidden layers.")
+
+
+def _check_fine_tuning(settings: ContinualSettings) -> None:
+    if not settings.pretrained:
+        for key in FINE_TUNING - settings.unrecorded():
+            raise InputError(f"{key} is for fine-tuning: name a model in `pretrained`.")
+    elif settings.data != "cifar-10" or settings.backbone or settings.then:
+        raise InputError("Fine-tuning takes data = 'cifar-10', with no backbone and no then.")
+    elif settings.training.optimiser != "adam":
+        raise InputError("Fine-tuning takes training.optimiser = 'adam'.")
 
 
 PROTOCOL = Continual()

@@ -7,9 +7,11 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from slowwave.experiments.config.settings import DataSettings, Settings
 
 Width = Annotated[int, Field(ge=1, le=16_384)]
+FINE_TUNING = {"pretrained", "trained_blocks", "head_learning_rate"}
+RECORDED_WITH_FINE_TUNING = {*FINE_TUNING, "train_per_class", "test_per_class", "naps"}
 
 
-class Network(Settings):
+class NetworkSettings(Settings):
     kind: Literal["paper", "plain", "convolutional"] = "paper"
     """`paper` has no biases; `plain` has; `convolutional` puts two convolutions before `plain`."""
     hidden: list[Width] = Field(default=[1200, 1200], max_length=32)
@@ -20,7 +22,7 @@ class Network(Settings):
     """A `paper` network starts uniform within this of 0; the others start as in PyTorch."""
 
 
-class Training(Settings):
+class TrainingSettings(Settings):
     epochs: PositiveInt = 2
     """Passes over each task."""
     batch_size: PositiveInt = 100
@@ -35,7 +37,7 @@ class Training(Settings):
     """For SGD."""
 
 
-class SpikeReplay(Settings):
+class SpikeReplaySettings(Settings):
     input_rate: float = Field(default=239.515363, gt=0, le=500)
     """Spikes a second of an input whose mean is 1."""
     window: PositiveInt | None = 11
@@ -63,19 +65,19 @@ class SpikeReplay(Settings):
     `first-task` keeps the first night's scales and mean input."""
 
 
-class Rehearsal(Settings):
+class RehearsalSettings(Settings):
     share: float = Field(default=0.0075, gt=0, le=1)
     """The share of each task's samples that `rehearsal` stores."""
     weight: float = Field(default=1.0, gt=0, le=10)
     """How often a stored class is drawn, against 1 for a class of the current task."""
 
 
-class Memory(Settings):
+class MemorySettings(Settings):
     bytes: PositiveInt = 2_000_000
     """The budget of `sleep`, `tuned-spike-replay` and `equal-bytes-rehearsal`."""
 
 
-class Penalty(Settings):
+class PenaltySettings(Settings):
     ewc: NonNegativeFloat = 30.0
     """The strength of elastic weight consolidation."""
     si: NonNegativeFloat = 3.0
@@ -93,13 +95,31 @@ class ContinualSettings(DataSettings):
     """Further public data sets on the same outputs. Each set, `data` too, is then one task."""
     samples_per_task: PositiveInt | None = None
     """Train on only the first so many of each task. `joint` always has them all."""
+    train_per_class: PositiveInt | None = None
+    """Use only the first so many training samples of each class."""
+    test_per_class: PositiveInt | None = None
+    """Score on only the first so many of each class."""
     divide_by_maximum: bool = False
     """Divide inputs by the largest magnitude in the first task, as the paper does with features."""
-    network: Network = Network()
-    training: Training = Training()
-    spike_replay: SpikeReplay = SpikeReplay()
-    rehearsal: Rehearsal = Rehearsal()
-    memory: Memory = Memory()
-    penalty: Penalty = Penalty()
+    network: NetworkSettings = NetworkSettings()
+    training: TrainingSettings = TrainingSettings()
+    spike_replay: SpikeReplaySettings = SpikeReplaySettings()
+    rehearsal: RehearsalSettings = RehearsalSettings()
+    memory: MemorySettings = MemorySettings()
+    penalty: PenaltySettings = PenaltySettings()
+    naps: PositiveInt = 150
+    """Naps a night of `tuned-spike-replay`."""
+    probes: bool = False
+    """Score only around the last night, and fit a linear probe to each layer there."""
+    pretrained: str | None = None
+    """The hub name or folder of a DINOv2 model to fine-tune, in place of `network`."""
+    trained_blocks: PositiveInt = 2
+    """How many blocks, from the top, are trained with the head. The rest are frozen and cached."""
+    head_learning_rate: PositiveFloat = 0.001
+    """That of the new head. `training.learning_rate` is the pretrained model's."""
     options: dict[str, bool | int | float | str] = {}
     """Free settings for a method of your own."""
+
+    def unrecorded(self) -> set[str]:
+        optional = {"probes", *(() if self.pretrained else RECORDED_WITH_FINE_TUNING)}
+        return optional - self.model_dump(exclude_defaults=True).keys()

@@ -11,7 +11,7 @@ from torch.optim.sgd import sgd
 from slowwave.core.optimiser import Adam, Rate
 from slowwave.data.samples import Samples
 from slowwave.experiments.continual.networks import device_of
-from slowwave.experiments.continual.settings import Training
+from slowwave.experiments.continual.settings import TrainingSettings
 
 
 def loss(kind: str, output: Tensor, labels: Tensor) -> Tensor:
@@ -23,11 +23,11 @@ def loss(kind: str, output: Tensor, labels: Tensor) -> Tensor:
     )
 
 
-class Trainer:
+class GradientDescent:
     """SGD or Adam, with its state as plain tensors that a checkpoint can hold."""
 
     def __init__(
-        self, network: nn.Module, settings: Training, generator: np.random.Generator
+        self, network: nn.Module, settings: TrainingSettings, generator: np.random.Generator
     ) -> None:
         self.network = network
         self.settings = settings

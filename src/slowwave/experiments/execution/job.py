@@ -2,11 +2,15 @@
 
 import json
 import platform
+import subprocess
+import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from slowwave.core.storage import Arrays
@@ -93,11 +97,26 @@ class Job:
             "method": self.cell.method,
             "seed": self.seed,
             "settings": self.cell.values,
-            "versions": _versions(),
+            "versions": _versions() | _arithmetic(),
         }
+
+
+def _arithmetic() -> dict[str, Any]:
+    """What else decides how PyTorch's sums are rounded."""
+    if not (torch := sys.modules.get("torch")):
+        return {}
+    return {"cpu": torch.backends.cpu.get_cpu_capability(), "threads": torch.get_num_threads()}
 
 
 @cache
 def _versions() -> dict[str, str]:
     libraries = ("slowwave", "torch", "numpy", "scipy", "numba", "scikit-learn")
-    return {"python": platform.python_version(), **{name: version(name) for name in libraries}}
+    found = {"python": platform.python_version(), **{name: version(name) for name in libraries}}
+    # Only slowwave's own checkout counts, not a repository that it happens to be installed in.
+    root = Path(__file__).parents[4]
+    describe = ["git", "--git-dir=.git", "describe", "--always", "--dirty", "--exclude=*"]
+    if (root / "src/slowwave").is_dir():
+        with suppress(OSError, subprocess.CalledProcessError):
+            answer = subprocess.run(describe, cwd=root, capture_output=True, text=True, check=True)
+            found["commit"] = answer.stdout.strip()
+    return found

@@ -18,12 +18,9 @@ def run_in_processes(
     jobs: Sequence[Job], store: Store, processes: int, checkpoint_every: float
 ) -> Iterator[tuple[Job, str | None]]:
     processes = min(processes, len(jobs))
-    threads = max(1, joblib.cpu_count() // processes)
 
     def outcomes(batch: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
-        backend = joblib.parallel.LokyBackend(
-            inner_max_num_threads=threads, initializer=_end_with, initargs=(os.getpid(),)
-        )
+        backend = joblib.parallel.LokyBackend(initializer=_end_with, initargs=(os.getpid(),))
         parallel = joblib.Parallel(
             processes, backend, return_as="generator_unordered", batch_size=1
         )

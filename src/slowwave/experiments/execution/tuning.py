@@ -18,7 +18,7 @@ from slowwave.experiments.config.plan import Cell, plan
 from slowwave.experiments.config.settings import DataSettings, assign, flatten
 from slowwave.experiments.execution.job import Job
 from slowwave.experiments.experiment import Experiment, Range, Search
-from slowwave.experiments.protocol import protocol_named
+from slowwave.experiments.protocol import protocol_named, spelled_out
 from slowwave.experiments.results.store import Store
 from slowwave.experiments.results.tables import to_csv
 from slowwave.experiments.runner import Workers, execute, prepare
@@ -105,7 +105,7 @@ def _claim(folder: Path, base: Experiment) -> None:
     question["tune"] = base.tune.model_dump(mode="json", exclude={"trials", "method"})
     record = folder / "search.json"
     if record.exists():
-        if SEARCH.load_json(record) != question:
+        if spelled_out(SEARCH.load_json(record)) != question:
             raise InputError(
                 f"{folder} holds another search, which would be lost. Use a new --out."
             )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from slowwave.experiments.patches.settings import LIT_CELLS, Lesson, PatchesSettings
+from slowwave.experiments.patches.settings import LIT_CELLS, LessonSettings, PatchesSettings
 from slowwave.spiking import Night, Rule, Stimulus, calibrate, night
 
 Matrix = NDArray[np.float64]
@@ -37,7 +37,7 @@ def draw_pictures(overlap: int) -> Matrix:
     return pictures
 
 
-def teach(weights: Matrix, pictures: Matrix, task: slice, lesson: Lesson) -> Matrix:
+def teach(weights: Matrix, pictures: Matrix, task: slice, lesson: LessonSettings) -> Matrix:
     """Gradient descent on softmax cross-entropy, averaged over the task's two pictures."""
     inputs, targets = pictures[task], np.eye(len(pictures))[task]
     for _ in range(lesson.updates):

@@ -7,7 +7,7 @@ from slowwave.experiments.config.settings import Settings
 LIT_CELLS = 16
 
 
-class Lesson(Settings):
+class LessonSettings(Settings):
     """How one pair of pictures is taught."""
 
     learning_rate: float = Field(default=0.1, gt=0, le=10)
@@ -44,8 +44,8 @@ class PatchesSettings(Settings):
 
     overlap: int = Field(default=13, ge=0, le=LIT_CELLS)
     """How many of a picture's 16 lit cells are shared by all four."""
-    first: Lesson = Lesson()
+    first: LessonSettings = LessonSettings()
     """The lesson on A and B."""
-    second: Lesson = Lesson()
+    second: LessonSettings = LessonSettings()
     """The lesson on C and D."""
     night: NightSettings = NightSettings()

@@ -20,7 +20,7 @@ from slowwave.core.errors import InputError
 from slowwave.core.storage import Arrays, Format
 from slowwave.experiments.config.plan import Cell, digest
 from slowwave.experiments.experiment import Experiment
-from slowwave.experiments.protocol import protocol_named
+from slowwave.experiments.protocol import protocol_named, spelled_out
 
 PLAN = Format("plan", 1)
 RUN = Format("run", 1)
@@ -58,7 +58,7 @@ class Store:
             PLAN.save_json(path, {"created": time.time(), **fields})
 
     def plans(self) -> list[dict[str, Any]]:
-        plans = map(PLAN.load_json, self.folder.glob("plans/*.json"))
+        plans = [spelled_out(PLAN.load_json(path)) for path in self.folder.glob("plans/*.json")]
         return sorted(plans, key=lambda plan: plan["created"])
 
     def finished(self) -> set[str]:

@@ -106,7 +106,8 @@ def _gather(store: Store, plans: Sequence[Mapping[str, Any]]) -> Results:
     for plan in plans:
         for planned in plan["cells"]:
             figure = planned["published"] and Published(**planned["published"])
-            new = CellResults(planned["method"], flatten(planned["settings"]), figure)
+            settings = flatten(plan.get("settings", {}) | planned["settings"])
+            new = CellResults(planned["method"], settings, figure)
             cells.setdefault(planned["key"], new).seeds.update(plan["seeds"])
     finished, failed = store.finished(), store.failed()
     kept = ("seed", "accuracy", "seconds", "summary", "details", "versions")

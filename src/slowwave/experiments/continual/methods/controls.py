@@ -3,13 +3,11 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
 
 from slowwave.data.samples import concatenate
 from slowwave.experiments.continual.method import Method, Task
 from slowwave.experiments.continual.methods.spike_replay import PaperSpikeReplay
 from slowwave.experiments.continual.networks import layer_outputs, scores
-from slowwave.experiments.continual.settings import ContinualSettings
 from slowwave.spiking import Night
 
 SAMPLES_PER_TASK = 500
@@ -19,6 +17,7 @@ class CentreLogits(Method):
     """Changes no weight, and subtracts each output's mean. It is given old data to measure that."""
 
     reads_old_data = True
+    is_probed = False
 
     def remember(self, task: Task) -> None:
         seen = concatenate(t.take(slice(SAMPLES_PER_TASK)) for t in (*task.earlier, task.samples))
@@ -40,7 +39,11 @@ class RescaleLogits(CentreLogits):
         return np.asarray(super().balanced(outputs) / self.kept["deviation"].clip(min=1e-12))
 
 
-class SilenceLoudest(PaperSpikeReplay):
+class AlteredNight(PaperSpikeReplay):
+    is_probed = False
+
+
+class SilenceLoudest(AlteredNight):
     """Discards the night, and cuts the inputs of as many hidden neurons as fired in it: those
     that are most active on the current task."""
 
@@ -51,15 +54,13 @@ class SilenceLoudest(PaperSpikeReplay):
             layer.weight.detach()[loudest] = 0
 
 
-class ShuffledInput(PaperSpikeReplay):
+class ShuffledInput(AlteredNight):
     """The same night, with the mean input's values moved to other inputs."""
 
-    def __init__(self, network: nn.Module, settings: ContinualSettings) -> None:
-        super().__init__(network, settings)
-        self.constants = self.constants.model_copy(update={"shuffled": True})
+    shuffled = True
 
 
-class FirstLayerOnly(PaperSpikeReplay):
+class FirstLayerOnly(AlteredNight):
     """Runs the whole night, and keeps the change to one layer."""
 
     layer = 0

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from slowwave.core.errors import InputError
 from slowwave.data.samples import Samples, concatenate
+from slowwave.data.sets import CIFAR_SHAPE
 from slowwave.experiments.continual.method import Method, Task
 
 
@@ -49,7 +50,8 @@ class EqualBytesRehearsal(Rehearsal):
         return sum(len(stored) * self.sample_bytes(stored) for stored in self.kept.values())
 
     def sample_bytes(self, stored: NDArray[Any]) -> int:
-        return int(stored[0].nbytes)
+        # Tokens are charged as the smaller images that they can be computed from.
+        return math.prod(CIFAR_SHAPE) if self.settings.pretrained else int(stored[0].nbytes)
 
     def quota(self, available: int) -> int:
         return available

@@ -15,12 +15,12 @@ FIELDS = "fields"
 class Sleep(Method):
     """`Memory.observe` after each task, then the default night."""
 
-    at: str | None = None
-
     @property
     def memory(self) -> Memory:
         if not self.kept:
-            return Memory(self.at, self.settings.memory.bytes)
+            return Memory(
+                "blocks" if self.settings.pretrained else None, self.settings.memory.bytes
+            )
         arrays = {name: array for name, array in self.kept.items() if name != FIELDS}
         return Memory.from_state(arrays, json.loads(self.kept[FIELDS].tobytes()))
 
@@ -46,4 +46,4 @@ class TunedSpikeReplay(Sleep):
     """Spike replay alone, in naps whose changes dreams accept or refuse."""
 
     def stages(self) -> list[Any] | None:
-        return [SpikeReplay()]
+        return [SpikeReplay(naps=self.settings.naps)]

@@ -13,10 +13,13 @@ from slowwave.data.samples import Samples
 from slowwave.experiments.continual.method import Method, Task
 from slowwave.experiments.continual.networks import in_batches, layer_outputs, linear_layers
 from slowwave.experiments.continual.settings import ContinualSettings
-from slowwave.spiking import Night, Rule, Stimulus, calibrate, night
+from slowwave.spiking import Night, calibrate
+from slowwave.spiking.replay import replay_mean
 
 
 class PaperSpikeReplay(Method):
+    shuffled = False
+
     def __init__(self, network: nn.Module, settings: ContinualSettings) -> None:
         super().__init__(network, settings)
         self.constants = settings.spike_replay
@@ -38,20 +41,17 @@ class PaperSpikeReplay(Method):
         self.kept["scales"] = np.array(calibrate(self._weights(), peaks, self.constants.gain))
 
     def night(self, task: Task) -> Mapping[str, Any] | None:
-        constants = self.constants
-        rule = Rule(
-            scales=self.kept["scales"].tolist(),
-            thresholds=constants.thresholds,
-            decay=constants.decay,
-            inc=constants.inc,
-            dec=constants.dec,
-        )
-        steps = constants.steps + task.index * constants.more_steps
-        result = night(
-            self._weights(),
-            self._stimulus(task, steps),
-            rule.pseudocode() if constants.pseudocode else rule,
-            keep_spikes=False,
+        _, low, high = self.kept["count_and_range"]
+        if low == high:
+            raise InputError("Spike replay has nothing to replay: every input so far is 0.")
+        mean = ((self.kept["mean"] - low) / (high - low)).clip(0, 1).reshape(task.shape)
+        given = self.constants
+        steps = given.steps + task.index * given.more_steps
+        window = min(given.window, *task.shape[1:]) if given.window and mean.ndim == 3 else None
+        shuffled = self.shuffled or given.shuffled
+        tonight = given.model_copy(update={"steps": steps, "window": window, "shuffled": shuffled})
+        result = replay_mean(
+            self._weights(), self.kept["scales"].tolist(), mean, task.seed, tonight
         )
         self.wake(task, result)
         return {
@@ -66,22 +66,6 @@ class PaperSpikeReplay(Method):
 
     def _weights(self) -> list[NDArray[np.float32]]:
         return [layer.weight.detach().cpu().numpy() for layer in self.layers]
-
-    def _stimulus(self, task: Task, steps: int) -> Stimulus:
-        _, low, high = self.kept["count_and_range"]
-        if low == high:
-            raise InputError("Spike replay has nothing to replay: every input so far is 0.")
-        mean = ((self.kept["mean"] - low) / (high - low)).clip(0, 1).reshape(task.shape)
-        constants = self.constants
-        window = constants.window and min(constants.window, *task.shape[-2:])
-        return Stimulus(
-            mean,
-            constants.input_rate,
-            steps,
-            task.seed,
-            window=window if len(task.shape) == 3 else None,
-            shuffled=constants.shuffled,
-        )
 
 
 def peak_activations(network: nn.Module, sources: Sequence[Samples]) -> list[float]:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -61,3 +63,39 @@ def test_probes_find_the_classes_that_the_outputs_lost(slowwave, tiny, tmp_path)
     assert min(run.details["probes_after"]) > run.summary["old_tasks"] + 20
     slowwave("report", tmp_path)
     assert "Linear probes" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("preset", "key"),
+    [
+        ("split-mnist", "spike-replay-99254736101fbff2"),
+        ("revival-mnist", "spike-replay-b28c174e9a6dcc70"),
+        ("fine-tune-cifar-10", "sleep-9934a733f257ae5b"),
+    ],
+)
+def test_runs_keep_the_names_that_they_were_stored_under(preset, key):
+    assert key in [cell.key for cell in plan(load_experiment(preset))]
+
+
+def test_a_folder_of_the_revival_protocol_resumes(slowwave, tiny, tmp_path):
+    slowwave("run", tiny("probes = true"), "--seeds", 1, "--out", tmp_path)
+    (path,) = tmp_path.glob("plans/*.json")
+    stored = json.loads(path.read_text()) | {"protocol": "revival"}
+    del stored["cells"][0]["settings"]["probes"]
+    path.write_text(json.dumps(stored))
+    error = slowwave("run", tiny('protocol = "revival"'), "--out", tmp_path)[2]
+    assert "1 to run, 1 already finished" in error
+    (results,) = load_results(tmp_path)
+    assert (results.shown, len(results.cells[0].runs)) == ([], 2)
+    assert results.cells[0].runs[0].versions["threads"] == torch.get_num_threads()
+
+
+@pytest.mark.parametrize(
+    "more", ["", 'protocol = "revival"', 'protocol = "fine-tuning"\ntraining.optimiser = "adam"']
+)
+def test_an_unknown_class_is_refused_before_any_run(shared, slowwave, tiny, tmp_path, more):
+    path = tiny(f'{more}\ndata = "cifar-10"\ntasks = [["cat"], ["dgo"]]')
+    status, _, error = slowwave("run", path, "--out", tmp_path / "out")
+    assert status == 1
+    assert "Did you mean 'dog'" in error
+    assert not (tmp_path / "out" / "plans").exists()

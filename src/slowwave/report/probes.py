@@ -10,7 +10,7 @@ from slowwave.report.pictures import Picture, legend, panels
 
 
 def pictures(results: Results) -> Iterator[Picture]:
-    cells = [cell for cell in results.cells if cell.runs and cell.runs[0].details["probes_after"]]
+    cells = [c for c in results.cells if c.runs and c.runs[0].details.get("probes_after")]
     if not cells:
         return
     figure, (axes,) = panels(size=(6, 3.4))

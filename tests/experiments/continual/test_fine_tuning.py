@@ -7,9 +7,9 @@ import torch
 from slowwave.data.encoders.image import Backbone, as_features
 from slowwave.data.samples import DataSet, Samples
 from slowwave.experiments.config.plan import plan
+from slowwave.experiments.continual.pretrained import TopBlocks
+from slowwave.experiments.continual.protocol import PROTOCOL
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.fine_tuning.course import Top
-from slowwave.experiments.fine_tuning.protocol import PROTOCOL
 from slowwave.experiments.protocol import Context
 
 LABELS = np.arange(80) % 4
@@ -33,7 +33,7 @@ def pretrained(tmp_path, monkeypatch):
 
 
 def test_the_top_on_cached_tokens_is_the_whole_model(pretrained):
-    top = Top(Backbone(pretrained).model, blocks=2, classes=16)
+    top = TopBlocks(Backbone(pretrained).model, blocks=2, classes=16)
     torch.nn.init.eye_(top.head.weight)
     tokens = as_features(IMAGES, pretrained, 28, without_blocks=2).train.x
     expected = as_features(IMAGES, pretrained, 28).train.x

@@ -1,1 +1,0 @@
-"""Does sleep work in a large network that is itself being trained?"""

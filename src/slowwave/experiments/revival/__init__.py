@@ -1,1 +1,0 @@
-"""Does spike replay revive old memories, or only rebalance a tilted network?"""
