@@ -81,7 +81,7 @@ def test_a_folder_of_the_revival_protocol_resumes(slowwave, tiny, tmp_path):
     slowwave("run", tiny("probes = true"), "--seeds", 1, "--out", tmp_path)
     (path,) = tmp_path.glob("plans/*.json")
     stored = json.loads(path.read_text()) | {"protocol": "revival"}
-    del stored["cells"][0]["settings"]["probes"]
+    del stored["checksum"], stored["cells"][0]["settings"]["probes"]
     path.write_text(json.dumps(stored))
     error = slowwave("run", tiny('protocol = "revival"'), "--out", tmp_path)[2]
     assert "1 to run, 1 already finished" in error
