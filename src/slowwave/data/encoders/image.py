@@ -1,29 +1,27 @@
 """A frozen pretrained image model, and data sets seen through it."""
 
-import hashlib
 import inspect
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import DownloadError, InputError, needs_extra
-from slowwave.core.storage import Format
-from slowwave.data.datasets.sources import cache_folder
+from slowwave.data.encoders.cache import FEATURES, features_file
 from slowwave.data.samples import DataSet, Samples
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from torch import Tensor
 
 T = TypeVar("T")
 
-FEATURES = Format("features", 1)
 PIXELS_PER_BATCH = 300_000
 
 
@@ -31,7 +29,9 @@ class Backbone:
     """Turns images into pooled features, with a transformers model from the hub or a folder.
 
     Each image is stretched to `size` pixels square, by default the size that the model was made
-    for. Only safetensors weights are loaded, and none of the model's own code.
+    for, so that none of it is cropped. The model's own processor does the rest. The features are
+    its pooler's output, or else its class token, or else the mean over positions. Only
+    safetensors weights are loaded, and none of the model's own code.
 
     With `without_blocks` above 0, a DINOv2 model stops short of its last so many blocks, and the
     features are all the tokens that would enter them, flattened.
@@ -43,17 +43,18 @@ class Backbone:
         if size is not None:
             number("The image size", size, least=16, most=1024)
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        settings, model, missing = _load(self.name)
+        self._processor, model, missing = _load(self.name)
         self.model = getattr(model, "vision_model", model).to(device).eval()
         self._gives_tokens = without_blocks != 0
         if without_blocks:
             _drop_blocks(self.model, without_blocks)
         # transformers fills in a pooler that the checkpoint lacks with random weights.
         self._has_pooler = not missing
+        self._has_class_token = any("cls_token" in name for name in self.model.state_dict())
+        self._as_first_release = False
+        settings = self._processor.to_dict()
         sides = settings.get("crop_size") or settings["size"]
         self.size: int = size or sides.get("height") or sides["shortest_edge"]
-        self._mean = np.array(settings.get("image_mean") or 0, np.float32)
-        self._spread = np.array(settings.get("image_std") or 1, np.float32)
         self._device = device
 
     def features(self, images: Iterable["Image"]) -> NDArray[np.float32]:
@@ -72,23 +73,62 @@ class Backbone:
         noise = np.sin(np.arange(self.size**2 * 3.0)).reshape(1, self.size, self.size, 3)
         return [float(value) for value in self._pool((127 + 127 * noise).astype(np.uint8))[0, :64]]
 
+    def match(self, signature: Sequence[float]) -> bool:
+        """Whether this backbone gives the features that a model with `signature` was taught on.
+
+        The first release scaled and pooled every model alike. If only that way gives the
+        signature, it is used from here on.
+        """
+
+        def distance(as_first_release: bool) -> float:
+            self._as_first_release = as_first_release
+            now = self.signature()
+            return math.dist(now, signature) if len(now) == len(signature) else math.inf
+
+        nearest, self._as_first_release = min((distance(way), way) for way in (False, True))
+        return nearest <= 0.01 * math.hypot(*signature)
+
     def _pool(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         import torch
 
         from slowwave.core.matmul import FastProducts
 
-        scaled = (pixels / np.float32(255) - self._mean) / self._spread
-        batch = torch.from_numpy(scaled).permute(0, 3, 1, 2).to(self._device)
-        option = "interpolate_pos_encoding"
-        accepted = inspect.signature(self.model.forward).parameters
+        batch = torch.from_numpy(self._preprocess(pixels)).to(self._device)
+        # Convolutions are fastest with channels last.
+        batch = batch.contiguous(memory_format=torch.channels_last)
         with torch.inference_mode(), FastProducts():
-            output = self.model(pixel_values=batch, **{option: True} if option in accepted else {})
-        pooled = output.get("pooler_output") if self._has_pooler else None
+            output = self.model(pixel_values=batch, **self._options(batch))
+        states = output.get("last_hidden_state")
         if self._gives_tokens:
-            pooled = output.last_hidden_state
-        elif pooled is None:
-            pooled = output.last_hidden_state[:, 0]
+            pooled = states
+        elif self._has_pooler and output.get("pooler_output") is not None:
+            pooled = output.pooler_output
+        elif self._as_first_release or (self._has_class_token and states.ndim == 3):
+            pooled = states[:, 0]
+        else:
+            pooled = states.mean(dim=(2, 3) if states.ndim == 4 else 1)
         return np.array(pooled.flatten(1).cpu().numpy(), np.float32)
+
+    def _preprocess(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        if self._as_first_release:
+            settings = self._processor.to_dict()
+            mean, spread = settings.get("image_mean") or 0, settings.get("image_std") or 1
+            return ((pixels / 255 - mean) / spread).astype(np.float32).transpose(0, 3, 1, 2)
+        sized = {"do_resize": False, "input_data_format": "channels_last"}
+        if getattr(self._processor, "do_center_crop", False):
+            sized["do_center_crop"] = False
+        return np.stack(self._processor(list(pixels), **sized)["pixel_values"], dtype=np.float32)
+
+    def _options(self, batch: "Tensor") -> dict[str, Any]:
+        import torch
+
+        accepted = inspect.signature(self.model.forward).parameters
+        options: dict[str, Any] = {"interpolate_pos_encoding": True}
+        if "noise" in accepted:
+            # A masked autoencoder shuffles its patches by this noise, or else at random.
+            patches = (self.size // self.model.config.patch_size) ** 2
+            options["noise"] = torch.arange(patches, device=batch.device).expand(len(batch), -1)
+        return {name: value for name, value in options.items() if name in accepted}
 
 
 def as_features(
@@ -96,24 +136,27 @@ def as_features(
 ) -> DataSet:
     """The same data set, with a backbone's features for its images. They are computed once."""
     whole_number("without_blocks", without_blocks, least=0)
-    key = hashlib.sha256(repr((backbone, size, data.shape, len(data.train.x))).encode())
-    key.update(b"-" * without_blocks)
-    for part in (data.train, data.test):
-        key.update(np.ascontiguousarray(part.x).data)
-    for file in sorted(file for file in Path(backbone).glob("*") if file.is_file()):
-        key.update(file.read_bytes())
-    path = cache_folder() / "features" / f"{key.hexdigest()[:32]}.safetensors"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Of several processes that want the same features, one computes and the others wait.
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
+    about = repr((backbone, size, data.shape, len(data.train.x))) + "-" * without_blocks
+    images = {"train": data.train.x, "test": data.test.x}
+    pixels = [np.ascontiguousarray(x).data for x in images.values()]
+    with features_file(backbone, [about.encode(), *pixels]) as path:
+        rows, fields = FEATURES.load(path) if path.exists() else ({}, {})
+        if not fields.get("own_processor"):
             model = Backbone(backbone, size, device, without_blocks)
-            parts = {"train": data.train, "test": data.test}
-            computed = {n: model.features(_pictures(p.x, data.shape)) for n, p in parts.items()}
-            FEATURES.save(path, computed, {"backbone": backbone, "image_size": size})
-    rows, _ = FEATURES.load(path)
+            # Features from the first release are kept only where its preprocessing was right.
+            first = model.features(_pictures(data.train.x[:1], data.shape))
+            if not (rows and _alike(first, rows["train"][:1])):
+                rows = {
+                    part: model.features(_pictures(x, data.shape)) for part, x in images.items()
+                }
+            about_file = {"backbone": backbone, "image_size": size, "own_processor": True}
+            FEATURES.save(path, rows, about_file)
     train, test = Samples(rows["train"], data.train.y), Samples(rows["test"], data.test.y)
     return DataSet(train, test, train.x.shape[1:], data.class_names)
+
+
+def _alike(a: NDArray[np.float32], b: NDArray[np.float32]) -> bool:
+    return a.shape == b.shape and bool(np.linalg.norm(a - b) <= 0.001 * np.linalg.norm(a))
 
 
 def with_progress(images: Iterable[T]) -> Iterable[T]:
@@ -146,8 +189,8 @@ def _drop_blocks(model: Any, count: int) -> None:
     model.layernorm = nn.Identity()
 
 
-def _load(name: str) -> tuple[dict[str, Any], Any, list[str]]:
-    """The preprocessing settings, the model, and the weights that its checkpoint lacks."""
+def _load(name: str) -> tuple[Any, Any, list[str]]:
+    """The image processor, the model, and the weights that its checkpoint lacks."""
     with needs_extra("backbones"):
         import PIL  # noqa: F401
         import transformers
@@ -166,7 +209,9 @@ def _load(name: str) -> tuple[dict[str, Any], Any, list[str]]:
     missing = sorted(report["missing_keys"])
     if lacking := [key for key in missing if "pooler" not in key]:
         raise InputError(f"The backbone {name!r} has no weights for {lacking[0]}.")
-    return processor.to_dict(), model.float(), missing
+    if hasattr(model.config, "mask_ratio"):
+        model.config.mask_ratio = 0.0
+    return processor, model.float(), missing
 
 
 @contextmanager

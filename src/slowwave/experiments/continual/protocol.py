@@ -31,6 +31,7 @@ METHODS = {
     "output-layer-only": "methods.controls:OutputLayerOnly",
 }
 CONTROLS = {name for name, path in METHODS.items() if ".controls:" in path}
+LIKE_THE_PAPERS = {"cifar-10": "microsoft/resnet-50"}
 FINE_TUNED = ("sequential", "tuned-spike-replay", "sleep", "equal-bytes-rehearsal", "joint")
 
 
@@ -69,10 +70,11 @@ class Continual(Protocol[ContinualSettings]):
     def published(
         self, method: str, settings: ContinualSettings, table: Sequence[Published]
     ) -> Published | None:
-        # A backbone's features are not the paper's, so its figures are no measure for them.
+        # The paper's figures are no measure for features unlike its own.
+        comparable = settings.backbone == LIKE_THE_PAPERS.get(settings.data)
         dataset = "cross-modal" if settings.then else settings.data
         matches = (f for f in table if (f.dataset, f.method) == (dataset, method))
-        return None if settings.backbone or settings.probes else next(matches, None)
+        return next(matches, None) if comparable and not settings.probes else None
 
     def run(self, method: str, settings: ContinualSettings, seed: int, context: Context) -> Outcome:
         from slowwave.experiments.continual.loop import ContinualRun
