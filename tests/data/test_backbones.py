@@ -84,11 +84,10 @@ def test_a_model_of_the_first_release_gets_the_features_it_was_taught_on(family,
     noise = (127 + 127 * np.sin(np.arange(32 * 32 * 3.0))).astype(np.uint8).reshape(32, 32, 3)
     backbone, then = Backbone(folder), as_first_released(folder, PIXELS)
     own, now = backbone.signature(), backbone.features([IMAGE])
-    assert backbone.match(as_first_released(folder, noise)[0, :64].tolist())
+    backbone.preprocess_as(as_first_released(folder, noise)[0, :64].tolist())
     np.testing.assert_allclose(backbone.features([IMAGE]), then, atol=1e-4 * np.abs(then).max())
-    assert backbone.match(own)
+    backbone.preprocess_as(own)
     np.testing.assert_array_equal(backbone.features([IMAGE]), now)
-    assert not backbone.match([2 * value for value in own])
 
 
 def test_wrong_features_in_the_cache_are_computed_again(tmp_path, monkeypatch):

@@ -73,10 +73,10 @@ class Backbone:
         noise = np.sin(np.arange(self.size**2 * 3.0)).reshape(1, self.size, self.size, 3)
         return [float(value) for value in self._pool((127 + 127 * noise).astype(np.uint8))[0, :64]]
 
-    def match(self, signature: Sequence[float]) -> bool:
-        """Whether this backbone gives the features that a model with `signature` was taught on.
+    def preprocess_as(self, signature: Sequence[float]) -> None:
+        """Give a stored model, which has this `signature`, the features that it was taught on.
 
-        The first release scaled and pooled every model alike. If only that way gives the
+        The first release scaled and pooled every backbone alike. If that way comes nearer to the
         signature, it is used from here on.
         """
 
@@ -85,8 +85,7 @@ class Backbone:
             now = self.signature()
             return math.dist(now, signature) if len(now) == len(signature) else math.inf
 
-        nearest, self._as_first_release = min((distance(way), way) for way in (False, True))
-        return nearest <= 0.01 * math.hypot(*signature)
+        self._as_first_release = min((False, True), key=distance)
 
     def _pool(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         import torch

@@ -47,6 +47,7 @@ def read_images(path: Path, layout: Layout | None, options: Options, labelled: b
         )
     else:
         backbone = Backbone(options.backbone or str(layout.backbone), layout.image_size)
+        backbone.preprocess_as(layout.signature)
         _check_same(backbone, layout)
     features = backbone.features(_open(file) for file in with_progress(files))
     names = [file.relative_to(root).as_posix() for file in files]
