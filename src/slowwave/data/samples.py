@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 
 class Samples(NamedTuple):
-    """Rows of features `x` with their class numbers `y`."""
+    """Rows of features `x` with their class numbers `y`. A row may also be a text or its tokens."""
 
-    x: NDArray[np.float32]
+    x: NDArray[Any]
     y: NDArray[np.int64]
 
     def take(self, rows: NDArray[Any] | slice) -> "Samples":

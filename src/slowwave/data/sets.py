@@ -1,20 +1,19 @@
-"""The public data sets, with pixels in [0, 1]."""
+"""The public data sets: images with pixels in [0, 1], and texts."""
 
 import gzip
 import math
 import struct
 import tarfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.core.errors import StorageError, unknown
-from slowwave.data.datasets.sources import Source
+from slowwave.core.errors import unknown
+from slowwave.data.datasets.intents import load_banking77, load_clinc150
+from slowwave.data.datasets.sources import Source, reading
 from slowwave.data.samples import DataSet, Samples
 
 MNIST = Source(
@@ -67,21 +66,13 @@ def load(name: str) -> DataSet:
     return LOADERS[name]()
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (EOFError, OSError, ValueError, struct.error, tarfile.TarError, zlib.error) as error:
-        raise StorageError(f"{path} is damaged ({error}). Replace or delete it.") from error
-
-
 def _pixels(images: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Samples:
     rows = images.reshape(len(labels), -1)
     return Samples(np.divide(rows, 255, dtype=np.float32), labels.astype(np.int64))
 
 
 def _read_idx(path: Path) -> NDArray[np.uint8]:
-    with _reading(path):
+    with reading(path):
         content = gzip.decompress(path.read_bytes())
         (dimensions,) = struct.unpack_from("B", content, offset=3)
         shape = struct.unpack_from(f">{dimensions}I", content, offset=4)
@@ -101,12 +92,12 @@ def _cifar_batches() -> Iterator[tuple[Path, bytes]]:
     folder = CIFAR_10.users_folder()
     if folder and any(folder.glob("test_batch.bin*")) and any(folder.glob("data_batch_*")):
         for path in folder.glob("*_batch*.bin*"):
-            with _reading(path):
+            with reading(path):
                 content = path.read_bytes()
                 yield path, gzip.decompress(content) if path.suffix == ".gz" else content
         return
     path = CIFAR_10.locate(CIFAR_ARCHIVE)
-    with _reading(path), tarfile.open(path) as archive:
+    with reading(path), tarfile.open(path) as archive:
         for member in archive:
             if member.name.endswith(".bin") and (file := archive.extractfile(member)):
                 yield path / member.name, file.read()
@@ -115,7 +106,7 @@ def _cifar_batches() -> Iterator[tuple[Path, bytes]]:
 def _load_cifar_10() -> DataSet:
     batches = {}
     for path, content in _cifar_batches():
-        with _reading(path):
+        with reading(path):
             records = np.frombuffer(content, np.uint8).reshape(-1, 1 + math.prod(CIFAR_SHAPE))
         batches[path.name.split(".")[0]] = records
     test = batches.pop("test_batch")
@@ -132,9 +123,11 @@ def _load_digits() -> DataSet:
     return DataSet(train, test, (1, 8, 8), DIGIT_NAMES)
 
 
+TEXTS = {"banking77": load_banking77, "clinc150": load_clinc150}
 LOADERS: dict[str, Callable[[], DataSet]] = {
     "digits": _load_digits,
     "mnist": partial(_load_idx, MNIST, DIGIT_NAMES),
     "fashion-mnist": partial(_load_idx, FASHION_MNIST, FASHION_NAMES),
     "cifar-10": _load_cifar_10,
+    **TEXTS,
 }

@@ -88,6 +88,8 @@ def prepare(jobs: Sequence[Job], workers: Workers) -> str:
         if not workers.scheduler:
             _check_device(cell.values.get("device", "cpu"))
         data = [load_data(request) for request in data_requests(cell)]
+        if any(each.shape == () for each in data) and not cell.values.get("pretrained"):
+            raise InputError("Texts need a sentence encoder: name one in `backbone`.")
         protocol_named(cell.protocol).check_data(cell.settings, data)
         if not workers.scheduler:
             each = protocol_named(cell.protocol).estimate(cell.method, cell.settings, data)

@@ -1,11 +1,17 @@
 """Finding a data set's files: under SLOWWAVE_DATA, then in the cache, then by download."""
 
 import os
-from collections.abc import Mapping
+import struct
+import tarfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from slowwave.core.errors import DownloadError
+from slowwave.core.errors import DownloadError, StorageError
+
+DAMAGE = (EOFError, KeyError, OSError, ValueError, struct.error, tarfile.TarError, zlib.error)
 
 
 def cache_folder() -> Path:
@@ -13,6 +19,14 @@ def cache_folder() -> Path:
     import pooch
 
     return Path(os.environ.get("SLOWWAVE_CACHE") or pooch.os_cache("slowwave"))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise StorageError(f"{path} is damaged ({error}). Replace or delete it.") from error
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.checks import number, whole_number
-from slowwave.core.errors import DownloadError, InputError, needs_extra
+from slowwave.core.errors import InputError, needs_extra
 from slowwave.data.encoders.cache import FEATURES, features_file
+from slowwave.data.encoders.hub import pretrained_parts
 from slowwave.data.samples import DataSet, Samples
 
 if TYPE_CHECKING:
@@ -192,36 +192,14 @@ def _load(name: str) -> tuple[Any, Any, list[str]]:
     """The image processor, the model, and the weights that its checkpoint lacks."""
     with needs_extra("backbones"):
         import PIL  # noqa: F401
-        import transformers
-    auto: Any = transformers
-    try:
-        with _quiet(auto.logging):
-            processor = auto.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            model, report = auto.AutoModel.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-            )
-    except (OSError, ValueError, ImportError) as error:
-        raise DownloadError(
-            f"Could not load the backbone {name!r}. It must be the hub name or the folder of a "
-            f"transformers image model with safetensors weights. {str(error).strip()}"
-        ) from error
+    with pretrained_parts(name, "image") as transformers:
+        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        model, report = transformers.AutoModel.from_pretrained(
+            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
     missing = sorted(report["missing_keys"])
     if lacking := [key for key in missing if "pooler" not in key]:
         raise InputError(f"The backbone {name!r} has no weights for {lacking[0]}.")
     if hasattr(model.config, "mask_ratio"):
         model.config.mask_ratio = 0.0
     return processor, model.float(), missing
-
-
-@contextmanager
-def _quiet(logging: Any) -> Iterator[None]:
-    """Hide transformers' report of the classifier head that a backbone does not use."""
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

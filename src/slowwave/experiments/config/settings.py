@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from slowwave.core.errors import InputError
+from slowwave.data.sets import TEXTS
 
 
 class Settings(BaseModel):
@@ -26,13 +27,13 @@ class DataSettings(Settings):
     """What every experiment on a data set has in common."""
 
     data: str = "mnist"
-    """`mnist`, `fashion-mnist`, `cifar-10`, `digits`, or the path of a table or `.npz`."""
+    """A [public set](experiments.md#data) by name, or the path of a table or `.npz`."""
     test_data: str | None = None
     """A second file to score on. Without it, a quarter of each class in `data` is set aside."""
     label: str | None = None
     """The column of a table that holds the classes."""
     backbone: str | None = None
-    """A pretrained model whose features stand in for the images of a public data set."""
+    """A pretrained model whose features stand in for the images or texts of a public data set."""
     image_size: int = Field(default=98, ge=16, le=1024)
     """The side, in pixels, at which the backbone sees an image."""
     score_on: Literal["test", "validation"] = "test"
@@ -46,6 +47,10 @@ class DataSettings(Settings):
         if not re.fullmatch(r"(cpu|cuda|mps|xpu)(:\d+)?", device):
             raise ValueError("should be cpu, cuda, cuda:1, mps or xpu")
         return device
+
+    @property
+    def is_text(self) -> bool:
+        return self.data in TEXTS
 
 
 Model = TypeVar("Model", bound=BaseModel)

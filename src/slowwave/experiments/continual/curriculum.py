@@ -62,11 +62,15 @@ def build_curriculum(
 
 
 def _as_learned(data: DataSet, settings: ContinualSettings) -> DataSet:
-    """The samples that are used, as the tokens that enter the trained blocks if there are any."""
+    """The samples that are used, as the tokens that a pretrained model takes if there is one."""
     train = _first_of_each_class(data.train, settings.train_per_class)
     data = replace(data, train=train, test=_first_of_each_class(data.test, settings.test_per_class))
     if not settings.pretrained:
         return data
+    if settings.is_text:
+        from slowwave.experiments.continual.text_classifier import as_tokens
+
+        return as_tokens(data, settings.pretrained)
     frozen = (settings.pretrained, settings.image_size, settings.device)
     return as_features(data, *frozen, without_blocks=settings.trained_blocks)
 
@@ -86,7 +90,8 @@ def task_classes(
     """
     count = len(class_names)
     if settings.tasks is None:
-        tasks = [list(range(first, min(first + 2, count))) for first in range(0, count, 2)]
+        size = settings.classes_per_task
+        tasks = [list(range(count)[first : first + size]) for first in range(0, count, size)]
     else:
         tasks = [[_class_number(label, class_names) for label in task] for task in settings.tasks]
     if settings.shuffle_classes:

@@ -1,6 +1,7 @@
 """One run: teach each task, evaluate, sleep, and evaluate again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from slowwave.experiments.continual.method import Method, Task
 from slowwave.experiments.continual.networks import build_network, linear_layers
 from slowwave.experiments.continual.pretrained import TopBlocks
 from slowwave.experiments.continual.settings import ContinualSettings
+from slowwave.experiments.continual.text_classifier import TextClassifier
 from slowwave.experiments.continual.training import GradientDescent
 from slowwave.experiments.protocol import Context, Outcome, State
 
@@ -35,7 +37,8 @@ class ContinualRun:
         self.epochs = settings.training.epochs
         self.seed = seed
         self.generator = np.random.default_rng(seed)
-        self.network = self._build_network().to(settings.device).eval()
+        with self._seeded(0):
+            self.network = self._build_network().to(settings.device).eval()
         self.trainer = GradientDescent(self.network, settings.training, self.generator)
         if settings.pretrained:
             in_head = [name.startswith("head.") for name, _ in self.network.named_parameters()]
@@ -48,6 +51,8 @@ class ContinualRun:
 
     def _build_network(self) -> torch.nn.Module:
         settings, classes = self.settings, len(self.curriculum.class_names)
+        if settings.pretrained and settings.is_text:
+            return TextClassifier(settings.pretrained, settings.lora_rank, classes)
         if settings.pretrained:
             return TopBlocks(Backbone(settings.pretrained).model, settings.trained_blocks, classes)
         return build_network(settings.network, self.curriculum.shape, classes, self.generator)
@@ -59,7 +64,8 @@ class ContinualRun:
         while self.epochs_done < total:
             task = self._task(self.epochs_done // self.epochs)
             if self.methods[-1].trains_network:
-                self._train_epoch(task)
+                with self._seeded(1 + self.epochs_done):
+                    self._train_epoch(task)
             self.epochs_done += 1
             if self.epochs_done % self.epochs == 0:
                 self._end_task(task)
@@ -67,6 +73,13 @@ class ContinualRun:
             if self.epochs_done < total:
                 context.checkpoint(self._snapshot)
         return self._probed_outcome() if self.settings.probes else self._outcome()
+
+    @contextmanager
+    def _seeded(self, epoch: int) -> Iterator[None]:
+        """A pretrained model's dropout and adapters draw from PyTorch's global generator."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed * 1_000_003 + epoch)
+            yield
 
     def _task(self, index: int) -> Task:
         lessons = self.curriculum.lessons

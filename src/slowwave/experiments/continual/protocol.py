@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from slowwave.core.errors import InputError, unknown
 from slowwave.data.samples import DataSet
+from slowwave.data.sets import TEXTS
 from slowwave.experiments.config import plugins
 from slowwave.experiments.continual.curriculum import build_curriculum, task_classes
 from slowwave.experiments.continual.settings import FINE_TUNING, ContinualSettings
@@ -21,7 +22,9 @@ METHODS = {
     "sleep": "methods.sleep:Sleep",
     "ewc": "methods.penalties:ElasticWeights",
     "si": "methods.penalties:SynapticIntelligence",
+    "nearest-mean": "methods.discriminant:NearestMean",
     "lda": "methods.discriminant:Discriminant",
+    "kernel-lda": "methods.discriminant:KernelDiscriminant",
     "centre-logits": "methods.controls:CentreLogits",
     "rescale-logits": "methods.controls:RescaleLogits",
     "silence-loudest": "methods.controls:SilenceLoudest",
@@ -111,11 +114,16 @@ def _check_controls(settings: ContinualSettings) -> None:
 
 
 def _check_fine_tuning(settings: ContinualSettings) -> None:
+    if settings.lora_rank and not (settings.pretrained and settings.is_text):
+        raise InputError("lora_rank is for texts, with an encoder named in `pretrained`.")
     if not settings.pretrained:
         for key in FINE_TUNING - settings.unrecorded():
             raise InputError(f"{key} is for fine-tuning: name a model in `pretrained`.")
-    elif settings.data != "cifar-10" or settings.backbone or settings.then:
-        raise InputError("Fine-tuning takes data = 'cifar-10', with no backbone and no then.")
+    elif settings.data not in ("cifar-10", *TEXTS) or settings.backbone or settings.then:
+        sets = ", ".join(["cifar-10", *TEXTS])
+        raise InputError(f"Fine-tuning takes as data one of {sets}, with no backbone and no then.")
+    elif settings.is_text and settings.divide_by_maximum:
+        raise InputError("divide_by_maximum is for features, not for a text's tokens.")
     elif settings.training.optimiser != "adam":
         raise InputError("Fine-tuning takes training.optimiser = 'adam'.")
 

@@ -9,6 +9,7 @@ from slowwave.experiments.config.settings import DataSettings, Settings
 Width = Annotated[int, Field(ge=1, le=16_384)]
 FINE_TUNING = {"pretrained", "trained_blocks", "head_learning_rate"}
 RECORDED_WITH_FINE_TUNING = {*FINE_TUNING, "train_per_class", "test_per_class", "naps"}
+RECORDED_IF_CHANGED = {"probes", "classes_per_task", "lora_rank", "kernel"}
 
 
 class NetworkSettings(Settings):
@@ -84,11 +85,22 @@ class PenaltySettings(Settings):
     """The strength of synaptic intelligence."""
 
 
+class KernelSettings(Settings):
+    features: Width = 5000
+    """How many random Fourier features `kernel-lda` has."""
+    gamma: PositiveFloat = 1.0
+    """Its kernel is `exp(-gamma * distance^2 / v)`, with `v` the first task's total variance."""
+    shrinkage: PositiveFloat = 0.1
+    """What it adds to each variance, as a share of their mean."""
+
+
 class ContinualSettings(DataSettings):
     tasks: list[Annotated[list[str | int], Field(min_length=1)]] | None = Field(
         default=None, min_length=1
     )
-    """The classes of each task, by label. Without it, classes come in order, two to a task."""
+    """The classes of each task, by label. Without it, classes come in order."""
+    classes_per_task: PositiveInt = 2
+    """How many classes make a task, where `tasks` is left out."""
     shuffle_classes: bool = False
     """Let the seed decide which class takes which place in the tasks."""
     then: list[str] = []
@@ -107,19 +119,23 @@ class ContinualSettings(DataSettings):
     rehearsal: RehearsalSettings = RehearsalSettings()
     memory: MemorySettings = MemorySettings()
     penalty: PenaltySettings = PenaltySettings()
+    kernel: KernelSettings = KernelSettings()
     naps: PositiveInt = 150
     """Naps a night of `tuned-spike-replay`."""
     probes: bool = False
     """Score only around the last night, and fit a linear probe to each layer there."""
     pretrained: str | None = None
-    """The hub name or folder of a DINOv2 model to fine-tune, in place of `network`."""
+    """The hub name or folder of a model to fine-tune in place of `network`: DINOv2 for images,
+    or a text encoder."""
     trained_blocks: PositiveInt = 2
-    """How many blocks, from the top, are trained with the head. The rest are frozen and cached."""
+    """How many of DINOv2's blocks, from the top, are trained. The rest are frozen and cached."""
+    lora_rank: int = Field(default=0, ge=0, le=256)
+    """The rank of LoRA adapters on a text encoder's linear layers. With 0, all of it is trained."""
     head_learning_rate: PositiveFloat = 0.001
     """That of the new head. `training.learning_rate` is the pretrained model's."""
     options: dict[str, bool | int | float | str] = {}
     """Free settings for a method of your own."""
 
     def unrecorded(self) -> set[str]:
-        optional = {"probes", *(() if self.pretrained else RECORDED_WITH_FINE_TUNING)}
+        optional = {*RECORDED_IF_CHANGED, *(() if self.pretrained else RECORDED_WITH_FINE_TUNING)}
         return optional - self.model_dump(exclude_defaults=True).keys()

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from slowwave.core.errors import InputError
 from slowwave.data import sets
-from slowwave.data.samples import DataSet
+from slowwave.data.samples import DataSet, Samples
 from slowwave.experiments.config.plan import Cell
 from slowwave.experiments.config.settings import DataSettings
 from slowwave.experiments.protocol import protocol_named
@@ -37,7 +37,13 @@ def load_data(request: DataSettings) -> DataSet:
             if " --" not in str(error):
                 raise
             raise InputError(f"{error}\n{NO_READING_OPTIONS}") from error
-    if request.backbone:
+    if request.backbone and request.is_text:
+        from slowwave.data.encoders.text import cached_features
+
+        parts = (data.train, data.test)
+        train, test = (Samples(cached_features(p.x.tolist(), request.backbone), p.y) for p in parts)
+        data = DataSet(train, test, train.x.shape[1:], data.class_names)
+    elif request.backbone:
         from slowwave.data.encoders.image import as_features
 
         data = as_features(data, request.backbone, request.image_size)

@@ -12,6 +12,14 @@ from slowwave.data.sets import CIFAR_SHAPE
 from slowwave.experiments.continual.method import Method, Task
 
 
+def _packed(x: NDArray[Any]) -> NDArray[Any]:
+    if x.dtype.kind == "i":
+        return x.astype(np.int32)
+    pixels = np.rint(x * 255).clip(0, 255)
+    exact = np.array_equal(pixels / np.float32(255), x)
+    return pixels.astype(np.uint8) if exact else x.astype(np.float16)
+
+
 class Rehearsal(Method):
     """Stores a fixed share of each class of each task: pixels in one byte, other values in two."""
 
@@ -20,11 +28,7 @@ class Rehearsal(Method):
         x, y = task.samples
         for label in np.unique(y):
             rows = rng.permutation(np.flatnonzero(y == label))
-            chosen = x[rows[: self.quota(len(rows))]]
-            pixels = np.rint(chosen * 255).clip(0, 255)
-            exact = np.array_equal(pixels / np.float32(255), chosen)
-            stored = pixels.astype(np.uint8) if exact else chosen.astype(np.float16)
-            self.kept[f"{task.index}/{label}"] = stored
+            self.kept[f"{task.index}/{label}"] = _packed(x[rows[: self.quota(len(rows))]])
 
     def quota(self, available: int) -> int:
         return math.ceil(self.settings.rehearsal.share * available)
@@ -35,10 +39,9 @@ class Rehearsal(Method):
         rng = np.random.default_rng(task.seed)
         parts = []
         for name, stored in sorted(self.kept.items()):
-            x = stored[np.resize(rng.permutation(len(stored)), draws)].astype(np.float32)
+            x = stored[np.resize(rng.permutation(len(stored)), draws)].astype(task.samples.x.dtype)
             label = int(name.partition("/")[2])
-            x /= 255 if stored.dtype == np.uint8 else 1
-            parts.append(Samples(x, np.full(draws, label)))
+            parts.append(Samples(x / 255 if stored.dtype == np.uint8 else x, np.full(draws, label)))
         return concatenate(parts) if parts else None
 
 
@@ -50,7 +53,9 @@ class EqualBytesRehearsal(Rehearsal):
         return sum(len(stored) * self.sample_bytes(stored) for stored in self.kept.values())
 
     def sample_bytes(self, stored: NDArray[Any]) -> int:
-        # Tokens are charged as the smaller images that they can be computed from.
+        if stored.dtype.kind == "i":
+            return math.ceil(2 * np.count_nonzero(stored >= 0) / len(stored))
+        # An image's tokens are charged as the smaller image that they can be computed from.
         return math.prod(CIFAR_SHAPE) if self.settings.pretrained else int(stored[0].nbytes)
 
     def quota(self, available: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from slowwave.consolidation import Memory, SpikeReplay, sleep
 from slowwave.experiments.continual.method import Method, Task
+from slowwave.experiments.continual.pretrained import TopBlocks
 
 FIELDS = "fields"
 
@@ -18,9 +19,8 @@ class Sleep(Method):
     @property
     def memory(self) -> Memory:
         if not self.kept:
-            return Memory(
-                "blocks" if self.settings.pretrained else None, self.settings.memory.bytes
-            )
+            at = "blocks" if isinstance(self.network, TopBlocks) else None
+            return Memory(at, self.settings.memory.bytes)
         arrays = {name: array for name, array in self.kept.items() if name != FIELDS}
         return Memory.from_state(arrays, json.loads(self.kept[FIELDS].tobytes()))
 
