@@ -148,6 +148,6 @@ def test_kernel_lda_parts_rings_that_lda_cannot():
     angles, y = np.random.default_rng(0).uniform(0, 2 * np.pi, 400), np.arange(400) % 2
     x = (np.stack([np.sin(angles), np.cos(angles)], 1) * (1 + y[:, None])).astype(np.float32)
     train, test = Samples(x, y).hold_out(0.5)
-    kernel = taught(discriminant.KernelDiscriminant, train, kernel={"features": 200})
+    kernel = taught(discriminant.KernelDiscriminant, train, kernel={"features": 200, "gamma": 1})
     assert (kernel.predict(test.x) == test.y).all()
     assert (taught(discriminant.Discriminant, train).predict(test.x) == test.y).mean() < 0.7

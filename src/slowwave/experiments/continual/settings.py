@@ -88,7 +88,7 @@ class PenaltySettings(Settings):
 class KernelSettings(Settings):
     features: Width = 5000
     """How many random Fourier features `kernel-lda` has."""
-    gamma: PositiveFloat = 1.0
+    gamma: PositiveFloat = 0.1
     """Its kernel is `exp(-gamma * distance^2 / v)`, with `v` the first task's total variance."""
     shrinkage: PositiveFloat = 0.1
     """What it adds to each variance, as a share of their mean."""
