@@ -94,11 +94,11 @@ def test_lora_trains_only_adapters_and_the_head(encoder):
     assert all("lora_" in name or name.startswith("head.") for name in trained)
 
 
-@pytest.mark.parametrize("rank", [0, 2])
-def test_old_intents_are_kept_while_the_encoder_is_trained(encoder, rank):
+@pytest.mark.parametrize(("rank", "rate"), [(0, 0.002), (4, 0.02)])
+def test_old_intents_are_kept_while_the_encoder_is_trained(encoder, rank, rate):
     forgot, *kept = (
         PROTOCOL.run(cell.method, cell.settings, 0, Context([QUERIES])).accuracy
-        for cell in fine_tuning(encoder, lora_rank=rank)
+        for cell in fine_tuning(encoder, lora_rank=rank, **{"training.learning_rate": rate})
     )
     assert forgot <= 75 < min(kept)
 
