@@ -2,11 +2,11 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from slowwave.core.errors import unknown
 from slowwave.core.storage import Arrays, Format
@@ -77,6 +77,13 @@ class Context:
             self._saved = time.perf_counter()
 
 
+class Group(NamedTuple):
+    """Runs with equal keys are quicker together, up to `size` at a time."""
+
+    key: Hashable
+    size: int
+
+
 class Protocol(ABC, Generic[S]):
     """A kind of experiment. A run's outcome depends on its method, settings and seed alone."""
 
@@ -89,6 +96,16 @@ class Protocol(ABC, Generic[S]):
 
     @abstractmethod
     def run(self, method: str, settings: S, seed: int, context: Context) -> Outcome: ...
+
+    def group(self, method: str, settings: S, seed: int) -> Group | None:
+        """Which runs `run_together` would like to have beside this one."""
+        return None
+
+    def run_together(
+        self, runs: Sequence[tuple[str, S, int, Context]]
+    ) -> list[Outcome | Exception]:
+        """What `run` gives or raises for each of these arguments."""
+        return [self.run(*run) for run in runs]
 
     def check(self, method: str, settings: S) -> None:
         """Refuse, before anything runs, a method that does not exist or does not fit."""

@@ -16,7 +16,7 @@ from slowwave.core.errors import InputError
 from slowwave.core.storage import PathLike
 from slowwave.experiments.config.plan import plan
 from slowwave.experiments.execution.inputs import data_requests, load_data
-from slowwave.experiments.execution.job import Job
+from slowwave.experiments.execution.job import Job, grouped, run_into
 from slowwave.experiments.experiment import Experiment
 from slowwave.experiments.protocol import protocol_named
 from slowwave.experiments.results.store import Store
@@ -132,8 +132,10 @@ def execute(
         overall = bars.add_task(title, total=len(jobs))
         ended = 0
 
-        def show(job: Job, share: float) -> None:
-            bars.update(overall, completed=ended + share, description=f"{title}: {job}")
+        def show(group: Sequence[Job], share: float) -> None:
+            running = group[0] if len(group) == 1 else f"{len(group)} runs together"
+            done = ended + share * len(group)
+            bars.update(overall, completed=done, description=f"{title}: {running}")
 
         with closing(_dispatch(jobs, store, workers, show)) as outcomes:
             for job, error in outcomes:
@@ -145,17 +147,20 @@ def execute(
 
 
 def _dispatch(
-    jobs: Sequence[Job], store: Store, workers: Workers, show: Callable[[Job, float], None]
+    jobs: Sequence[Job],
+    store: Store,
+    workers: Workers,
+    show: Callable[[Sequence[Job], float], None],
 ) -> Generator[tuple[Job, str | None]]:
     if workers.scheduler:
         from slowwave.experiments.execution.cluster import run_on_cluster
 
         yield from run_on_cluster(jobs, store, workers.scheduler, workers.checkpoint_every)
-    elif workers.jobs > 1 and len(jobs) > 1:
+    elif workers.jobs > 1 and len(grouped(jobs)) > 1:
         from slowwave.experiments.execution.processes import run_in_processes
 
         yield from run_in_processes(jobs, store, workers.jobs, workers.checkpoint_every)
     else:
-        for job in jobs:
-            show(job, 0)
-            yield job, job.run_into(store, workers.checkpoint_every, partial(show, job))
+        for group in grouped(jobs):
+            show(group, 0)
+            yield from run_into(group, store, workers.checkpoint_every, partial(show, group))

@@ -9,7 +9,7 @@ from slowwave.data.datasets.sources import cache_folder
 from slowwave.data.samples import DataSet
 from slowwave.experiments.config import plugins
 from slowwave.experiments.execution.inputs import data_requests, load_data
-from slowwave.experiments.execution.job import Attempt, Job
+from slowwave.experiments.execution.job import Attempt, Job, attempt
 from slowwave.experiments.protocol import Context
 from slowwave.experiments.results.store import Store
 
@@ -39,10 +39,10 @@ def run_on_cluster(
             if future.cancelled():
                 raise SlowwaveError(f"Lost the cluster at {address}. Run again to go on.")
             error = future.exception()
-            attempt = job.failure(error) if error else future.result()
+            ended = job.failure(error) if error else future.result()
             future.release()
-            attempt.save(store)
-            yield job, attempt.error
+            ended.save(store)
+            yield job, ended.error
 
 
 def _connect(address: str) -> Any:
@@ -60,6 +60,6 @@ def _attempt(job: Job, data: Sequence[DataSet], checkpoint_every: float) -> Atte
     """Checkpoints stay in the worker's own cache, where a worker of that machine finds them."""
     scratch = Store(cache_folder() / "cluster")
     with scratch.working_on(job.name) as checkpoint:
-        attempt = job.attempt(Context(data, checkpoint, checkpoint_every))
+        (ended,) = attempt([job], [Context(data, checkpoint, checkpoint_every)])
         scratch.forget(job.name)
-    return attempt
+    return ended

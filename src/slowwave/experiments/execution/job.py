@@ -5,8 +5,8 @@ import platform
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
@@ -16,7 +16,7 @@ from typing import Any
 from slowwave.core.storage import Arrays
 from slowwave.experiments.config.plan import Cell
 from slowwave.experiments.execution.inputs import data_requests, load_data
-from slowwave.experiments.protocol import Context, protocol_named
+from slowwave.experiments.protocol import Context, Group, Outcome, protocol_named
 from slowwave.experiments.results.store import Store, run_name
 
 
@@ -51,15 +51,13 @@ class Job:
     def __str__(self) -> str:
         return f"{self.cell.method}, seed {self.seed}"
 
-    def attempt(self, context: Context) -> Attempt:
-        cell = self.cell
+    def concluded(self, outcome: Outcome | Exception, seconds: float) -> Attempt:
+        if isinstance(outcome, Exception):
+            return self.failure(outcome)
         try:
-            outcome = protocol_named(cell.protocol).run(
-                cell.method, cell.settings, self.seed, context
-            )
             measured = {
                 "accuracy": float(outcome.accuracy),
-                "seconds": context.seconds,
+                "seconds": seconds,
                 "summary": outcome.summary,
                 "details": outcome.details,
             }
@@ -76,21 +74,6 @@ class Job:
         }
         return Attempt(self.name, self._identity() | trouble)
 
-    def run_into(
-        self,
-        store: Store,
-        checkpoint_every: float,
-        progress: Callable[[float], None] = lambda share: None,
-    ) -> str | None:
-        """Run on this machine unless another process has done so. Returns the error, if any."""
-        with store.working_on(self.name) as checkpoint:
-            if store.has_run(self.name):
-                return None
-            data = [load_data(request) for request in data_requests(self.cell)]
-            attempt = self.attempt(Context(data, checkpoint, checkpoint_every, progress))
-            attempt.save(store)
-            return attempt.error
-
     def _identity(self) -> dict[str, Any]:
         return {
             "protocol": self.cell.protocol,
@@ -99,6 +82,61 @@ class Job:
             "settings": self.cell.values,
             "versions": _versions() | _arithmetic(),
         }
+
+
+def grouped(jobs: Sequence[Job]) -> list[list[Job]]:
+    """The jobs in the groups that their protocol asks for, and otherwise each alone."""
+    groups: list[list[Job]] = []
+    filling: dict[Group, list[Job]] = {}
+    for job in jobs:
+        cell = job.cell
+        wish = protocol_named(cell.protocol).group(cell.method, cell.settings, job.seed)
+        wish = wish or Group(job.name, 1)
+        if wish not in filling or len(filling[wish]) == wish.size:
+            filling[wish] = []
+            groups.append(filling[wish])
+        filling[wish].append(job)
+    return groups
+
+
+def attempt(jobs: Sequence[Job], contexts: Sequence[Context]) -> list[Attempt]:
+    """Run one group. Each of its runs is charged an equal share of the time."""
+    pairs = list(zip(jobs, contexts, strict=True))
+    runs = [(job.cell.method, job.cell.settings, job.seed, context) for job, context in pairs]
+    try:
+        outcomes = protocol_named(jobs[0].cell.protocol).run_together(runs)
+    except Exception as error:
+        return [job.failure(error) for job in jobs]
+    return [
+        job.concluded(outcome, context.seconds / len(jobs))
+        for (job, context), outcome in zip(pairs, outcomes, strict=True)
+    ]
+
+
+def run_into(
+    group: Sequence[Job],
+    store: Store,
+    checkpoint_every: float,
+    progress: Callable[[float], None] = lambda share: None,
+) -> list[tuple[Job, str | None]]:
+    """Run on this machine what no other process has. Returns each job with its error, if any."""
+    with ExitStack() as locks:
+        # In one order, so that two commands cannot each hold what the other waits for.
+        names = sorted(job.name for job in group)
+        paths = {name: locks.enter_context(store.working_on(name)) for name in names}
+        jobs = [job for job in group if not store.has_run(job.name)]
+        load = cache(load_data)
+        contexts = [
+            Context(
+                [*map(load, data_requests(job.cell))], paths[job.name], checkpoint_every, progress
+            )
+            for job in jobs
+        ]
+        errors = {}
+        for each in attempt(jobs, contexts) if jobs else ():
+            each.save(store)
+            errors[each.name] = each.error
+    return [(job, errors.get(job.name)) for job in group]
 
 
 def _arithmetic() -> dict[str, Any]:

@@ -10,51 +10,51 @@ import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from slowwave.experiments.config import plugins
-from slowwave.experiments.execution.job import Job
+from slowwave.experiments.execution.job import Job, grouped, run_into
 from slowwave.experiments.results.store import Store
 
 
 def run_in_processes(
     jobs: Sequence[Job], store: Store, processes: int, checkpoint_every: float
 ) -> Iterator[tuple[Job, str | None]]:
-    processes = min(processes, len(jobs))
+    left = {group[0].name: group for group in grouped(jobs)}
+    processes = min(processes, len(left))
 
-    def outcomes(batch: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
+    def outcomes(batch: Sequence[list[Job]]) -> Iterator[list[tuple[Job, str | None]]]:
         backend = joblib.parallel.LokyBackend(initializer=_end_with, initargs=(os.getpid(),))
         parallel = joblib.Parallel(
             processes, backend, return_as="generator_unordered", batch_size=1
         )
         shared = (store, checkpoint_every, plugins.searched())
-        yield from parallel(joblib.delayed(_run)(job, *shared) for job in batch)
+        yield from parallel(joblib.delayed(_run)(group, *shared) for group in batch)
 
-    left = {job.name: job for job in jobs}
     alone = 0
     while left:
         batch = list(left.values())[: 1 if alone else None]
         try:
-            for job, error in outcomes(batch):
-                del left[job.name]
-                yield job, error
+            for ended in outcomes(batch):
+                del left[ended[0][0].name]
+                yield from ended
         except TerminatedWorkerError as death:
             # A dying worker takes the pool down, and does not say which run it had.
             # The runs that were under way go again one at a time, to find out.
             if not alone:
                 alone = processes
                 continue
-            job = left.pop(batch[0].name)
-            attempt = job.failure(death)
-            attempt.save(store)
-            yield job, attempt.error
+            for job in left.pop(batch[0][0].name):
+                attempt = job.failure(death)
+                attempt.save(store)
+                yield job, attempt.error
         alone = max(0, alone - 1)
 
 
 def _run(
-    job: Job, store: Store, checkpoint_every: float, folders: Sequence[Path]
-) -> tuple[Job, str | None]:
+    group: list[Job], store: Store, checkpoint_every: float, folders: Sequence[Path]
+) -> list[tuple[Job, str | None]]:
     # joblib keeps its workers between calls, so this one may be older than the experiment file.
     for folder in folders:
         plugins.search_in(folder)
-    return job, job.run_into(store, checkpoint_every)
+    return run_into(group, store, checkpoint_every)
 
 
 def _end_with(parent: int) -> None:
