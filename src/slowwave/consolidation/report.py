@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from slowwave.consolidation.verdict import Report
 from slowwave.core.errors import MOST_NAMES, listed
 from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES
 
@@ -39,7 +40,7 @@ class StageReport:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SleepReport:
+class SleepReport(Report):
     """The outcome of `sleep`. Recalls are shares from 0 to 1, on dreams, one for each class.
 
     Attributes:
@@ -60,11 +61,7 @@ class SleepReport:
     borrowers: list[int]
     unknown_outputs: list[int]
     recent: tuple[float, float] | None
-
-    @property
-    def changed(self) -> bool:
-        """Whether the model's weights changed."""
-        return any(stage.kept for stage in self.stages)
+    causes: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return "\n".join([*self._table(), "", *self._notes()])

@@ -1,6 +1,7 @@
 """`sleep()`: a night that checks itself."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,12 @@ import torch
 from torch import nn
 
 from slowwave.consolidation.memory import Memory
-from slowwave.consolidation.objectives.base import NightOptions
-from slowwave.consolidation.report import SleepReport
+from slowwave.consolidation.objectives.base import NightOptions, Priors
 from slowwave.consolidation.stages.base import Stage, StageContext, StageRun
+from slowwave.consolidation.verdict import SleepWarning
 from slowwave.core.checks import whole_number
 from slowwave.core.errors import InputError
+from slowwave.core.progress import log
 from slowwave.models.batches import Adapter
 from slowwave.models.forward import Snapshot, eval_mode
 from slowwave.models.validation import all_finite
@@ -26,7 +28,10 @@ def sleep(
     stages: Sequence[Stage] | None = None,
     seed: int = 0,
     adapter: Adapter | None = None,
-) -> SleepReport:
+    force: bool = False,
+    priors: Priors = None,
+    progress: bool = True,
+) -> Any:
     """Bring back the classes that `model` has forgotten, changing its weights in place.
 
     A model that forgot nothing is left alone, a stage that does not help is undone, and after an
@@ -45,15 +50,21 @@ def sleep(
     _check_arguments(memory, stages)
     with eval_mode(model):
         torch.default_generator.manual_seed(seed)  # for models that draw noise even at rest
-        objective = memory.summary.objective(model, NightOptions(recent, adapter, seed))
+        objective = memory.summary.objective(
+            model, NightOptions(recent, adapter, seed, priors, progress)
+        )
         before = now = objective.score()
         runs = []
-        if objective.needs_night(before):
+        if objective.needs_night(before) or force:
             with Snapshot(objective.parameters.values()):
                 for stage in stages or objective.default_stages():
-                    runs.append(_try(stage, StageContext(objective, seed), now))
+                    runs.append(_try(stage, StageContext(objective, seed, progress), now))
                     now = runs[-1].score if runs[-1].kept else now
-        return objective.report(before, now, runs)
+        report = objective.report(before, now, runs)
+    log.info("The model is %s.", report.status)
+    if report.causes:
+        warnings.warn(" ".join(report.causes), SleepWarning, stacklevel=2)
+    return report
 
 
 def _try(stage: Stage, context: StageContext, old: Any) -> StageRun:

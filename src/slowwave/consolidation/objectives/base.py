@@ -1,19 +1,20 @@
 """All that `sleep` and its stages know about a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from torch import Tensor, nn
 
+from slowwave.consolidation.verdict import Report
 from slowwave.core.optimiser import Rate
 from slowwave.models.batches import Adapter
 
 if TYPE_CHECKING:
-    from slowwave.consolidation.report import SleepReport
     from slowwave.consolidation.stages.base import Stage, StageRun
 
 Score = TypeVar("Score")
+Priors = Literal["equal"] | Mapping[int, float] | None
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class NightOptions:
     recent: Any = None
     adapter: Adapter | None = None
     seed: int = 0
+    priors: Priors = None
+    progress: bool = True
 
 
 class ReplayPlan(NamedTuple):
@@ -61,4 +64,4 @@ class Objective(Protocol[Score]):
 
     def improves(self, new: Score, old: Score) -> bool: ...
 
-    def report(self, before: Score, after: Score, runs: Sequence["StageRun"]) -> "SleepReport": ...
+    def report(self, before: Score, after: Score, runs: Sequence["StageRun"]) -> Report: ...

@@ -56,7 +56,7 @@ class ClassObjective:
         validation.check_trainable(self.parameters)
         self.dreamer = summary.dreamer(options.seed)
         self._test = DreamTestSet(self.dreamer, list(summary.counts))
-        self._real = None
+        self._real, self._bar = None, 0.0
         if options.recent is not None:
             recent = batches(options.recent, options.adapter)
             self._real = RealTestSet(self.split, self._test, recent)

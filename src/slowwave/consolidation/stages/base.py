@@ -11,6 +11,7 @@ from slowwave.consolidation.objectives.base import Objective
 class StageContext:
     objective: Objective[Any]
     seed: int
+    progress: bool = False
 
 
 class StageOutcome(NamedTuple):
