@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import chain
 
 
 def best_seconds(*jobs, rounds=3):
@@ -36,5 +37,5 @@ def megabytes(usage):
 
 def print_table(title, header, rows):
     print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from slowwave.consolidation import DreamReplay as DreamReplay
     from slowwave.consolidation import Memory as Memory
     from slowwave.consolidation import SleepReport as SleepReport
+    from slowwave.consolidation import SleepWarning as SleepWarning
     from slowwave.consolidation import SpikeReplay as SpikeReplay
     from slowwave.consolidation import grow_output as grow_output
     from slowwave.consolidation import sleep as sleep
@@ -22,6 +23,7 @@ _HOMES = {
     "DreamReplay": "consolidation",
     "Memory": "consolidation",
     "SleepReport": "consolidation",
+    "SleepWarning": "consolidation",
     "SpikeReplay": "consolidation",
     "grow_output": "consolidation",
     "sleep": "consolidation",

@@ -206,7 +206,7 @@ def without_basis(path, arrays, fields):
         (lambda path, *_: path.write_bytes(path.read_bytes()[:-9]), "truncated"),
         (lambda path, *_: torch.save({}, path), "not a slowwave memory file"),
         (lambda path, *_: save_file({"w": torch.ones(2)}, path), "not a slowwave memory file"),
-        (lambda path, *state: Format("memory", 2).save(path, *state), "newer release"),
+        (lambda path, *state: Format("memory", 99).save(path, *state), "newer release"),
         (without_basis, "cannot be read"),
     ],
 )
@@ -221,7 +221,7 @@ def test_a_bad_file_is_refused(forgetful, tmp_path, spoil, message):
 def test_an_embedded_state_from_a_newer_release_is_refused(forgetful):
     arrays, fields = forgetful[1].state()
     with pytest.raises(StorageError, match="newer release"):
-        sw.Memory.from_state(arrays, fields | {"version": 2})
+        sw.Memory.from_state(arrays, fields | {"version": 99})
 
 
 def test_first_data_of_the_wrong_width_is_named(school):

@@ -272,3 +272,72 @@ def test_a_grown_transformers_model_trains_and_reloads(tmp_path):
     assert model(tokens, labels=torch.tensor([4, 5])).loss.isfinite()
     model.save_pretrained(tmp_path)
     assert type(model).from_pretrained(tmp_path)(tokens).logits.allclose(model(tokens).logits)
+
+
+def test_a_grown_peft_model_trains_and_reloads(tmp_path):
+    peft = pytest.importorskip("peft")
+    config = peft.LoraConfig(task_type="SEQ_CLS", r=2)
+    model, tokens = peft.get_peft_model(bert(), config).eval(), torch.ones(2, 3, dtype=torch.long)
+    before = model(tokens).logits
+    sw.grow_output(model, 6)
+    model(tokens, labels=torch.tensor([4, 5])).loss.backward()
+    torch.testing.assert_close(model(tokens).logits[:, :4], before)
+    assert model.classifier.modules_to_save["default"].weight.grad[4:].all()
+    assert model.merge_and_unload()(tokens).logits.shape == (2, model.config.num_labels) == (2, 6)
+
+
+def test_grown_rows_are_learned_by_the_layers_below_them(school):
+    """At a low rate the head hardly moves, so here it is frozen."""
+    model = nn.Sequential(nn.Linear(16, 64), nn.Linear(64, 2))
+    school.train(model, *school.samples([0, 1]))
+    sw.grow_output(model, 4)
+    model[1].requires_grad_(False)
+    school.train(model, *school.samples([2, 3]), steps=100)
+    assert school.accuracy(model, *school.samples([2, 3], seed=1)) > 0.95
+
+
+class Squeezed(nn.Sequential):
+    def forward(self, x):
+        return super().forward(x).squeeze()
+
+
+@pytest.mark.parametrize("kind", [nn.Sequential, Squeezed])
+@pytest.mark.parametrize("last", [nn.Identity, nn.Sigmoid])
+def test_a_binary_model_with_one_logit(school, kind, last):
+    def loss(logits, y):
+        return functional.binary_cross_entropy_with_logits(logits[:, 0], y.float())
+
+    layers, memory = school.perceptron(outputs=1), sw.Memory()
+    model, (x, y) = kind(*layers, last()), school.samples([0, 1], seed=1)
+    for label in (0, 1):
+        school.train(layers, *school.samples([label]), loss=loss, steps=80)
+        memory.observe(model, school.samples([label]))
+    assert (layers(x) > 0).float().mean() > 0.9
+    assert sw.sleep(model, memory).status == "mended"
+    answers = (layers(x)[:, 0] > 0).long()
+    assert (answers == y).float().mean() > 0.97
+    sw.grow_output(layers, 2)
+    assert layers(x).shape[1] == 1
+    sw.grow_output(layers, 3)
+    assert layers(x).argmax(1).equal(answers)
+
+
+@pytest.mark.parametrize("at", [None, "2"])
+def test_a_compiled_model(school, at):
+    plain = school.perceptron()
+    plain[0].requires_grad_(at is None)
+    model = torch.compile(plain, backend="eager")
+    assert_rescued(school, model, school.forget(model, sw.Memory(at), steps=100))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="GPU")
+def test_a_recurrent_model_on_cudnn(school):
+    model = Recurrent().cuda()
+    assert_rescued(school, model, school.forget(model, shape=(4, 4), steps=80), (4, 4))
+
+
+def test_a_recurrent_layer_keeps_its_dropout(school):
+    model = Recurrent()
+    model.memory.dropout = 0.3
+    sw.Memory().observe(model.eval(), school.samples(shape=(4, 4)))
+    assert (model.memory.dropout, model.memory.training) == (0.3, False)

@@ -65,13 +65,13 @@ def test_chains_follow_the_flow_of_data(model, chains):
 
 def test_fixed_constants_give_the_reference_night(school):
     model, memory = school.perceptron().double(), sw.Memory()
-    old, new = school.samples([0, 1])[0].double(), school.samples([2, 3])[0].double()
     memory.observe(model, school.samples([0, 1]))
     memory.observe(model, school.samples([2, 3]))
-    x, biases = torch.cat([old, new]), [model[0].bias.tolist(), model[2].bias.tolist()]
+    x = memory.summary.objective(model, NightOptions()).test.dreams.double()
+    biases = [model[0].bias.tolist(), model[2].bias.tolist()]
     mean = (x.mean(0) - x.amin(0)) / (x.amax(0) - x.amin(0))
     weights = [model[index].weight.detach().numpy().copy() for index in (0, 2)]
-    scales = calibrate(weights, [model[0](new).max().item(), model(new).max().item()], 5)
+    scales = calibrate(weights, [model[0](x).max().item(), model(x).max().item()], 5)
     spikes = Stimulus(mean.numpy().reshape(4, 4), 200, 300, window=3).raster()
     expected = reference_night(weights, spikes, Rule(scales, [1, 2], 0.999, 0.01, 0.002)).weights
 

@@ -31,13 +31,13 @@ def correlated(rows, features, seed=0):
 
 
 @settings(max_examples=40)
-@given(st.lists(st.integers(1, 150), max_size=3), st.integers(1, 30), st.integers(-12, 12))
+@given(st.lists(st.integers(40, 150), max_size=3), st.integers(1, 30), st.integers(-12, 12))
 def test_means_and_spreads_match_numpy_at_any_scale_and_in_any_pieces(more, features, power):
     scales = np.logspace(power, -power, features)
-    parts = [(correlated(n, features, n) + n / 10) * scales for n in [12, *more]]
+    parts = [(np.tanh(correlated(n, features, n)) + n / 10) * scales for n in [40, *more]]
     (mixture,) = gather(*((part, 0) for part in parts))[0].values()
     samples = np.concatenate(parts)
-    assert mixture.samples == len(samples)
+    assert 0.9 * len(samples) < mixture.samples <= len(samples)
     assert mixture.mean.numpy() / scales == pytest.approx(samples.mean(0) / scales, abs=1e-4)
     assert standard_deviation(mixture).numpy() == pytest.approx(samples.std(0), rel=0.1, abs=0)
     assert mixture.counts.min() >= 10
@@ -70,7 +70,8 @@ def test_dreams_follow_a_class_that_is_not_one_blob():
 
 def test_clipped_features_keep_their_mean_and_spread():
     samples = (correlated(3000, 12) - 3).clip(0, 2)
-    dreams = gather((samples, 0), budget=500)[1].of_class(0, 20_000).numpy()
+    samples[:, 0] = np.linspace(0, 2, 3000)  # or many rows would be copies
+    dreams = gather((samples, 0), budget=556)[1].of_class(0, 20_000).numpy()
     assert dreams.mean(0) == pytest.approx(samples.mean(0), abs=0.05)
     assert dreams.std(0) == pytest.approx(samples.std(0), abs=0.05)
 
@@ -84,20 +85,38 @@ def test_a_small_budget_keeps_the_leading_directions(count):
     assert abs(mixture.basis[0].double().numpy() @ expected) == pytest.approx(1, abs=0.002)
 
 
-def test_constant_features_and_identical_samples_stay_as_they_are():
-    samples = np.tile([0, -7.5, 1e9], (200, 1))
-    assert (gather((samples, 0), (samples, 0))[1].of_class(0, 5).numpy() == samples[:5]).all()
+def test_constant_features_stay_as_they_are():
+    samples = np.column_stack([np.tile([0, -7.5, 1e9], (200, 1)), np.arange(200)])
+    dreams = gather((samples, 0), (samples, 0))[1].of_class(0, 5).numpy()
+    assert (dreams[:, :3] == samples[:5, :3]).all()
+
+
+@pytest.mark.parametrize("features", [2, 30, 300])
+def test_a_wild_row_changes_next_to_nothing(features):
+    samples = correlated(200, features)
+    (mixture,) = gather((np.vstack([samples, 1000 * samples[:1]]), 0))[0].values()
+    assert mixture.mean.numpy() == pytest.approx(samples.mean(0), abs=0.1 * samples.std())
+    assert standard_deviation(mixture).numpy() == pytest.approx(samples.std(0), rel=0.35)
+
+
+def test_copies_give_a_row_weight_but_only_so_much():
+    samples = correlated(40, 8)
+    copied = np.repeat(samples, [3000] + [2] * 19 + [4] * 20, axis=0)
+    (mixture,) = gather((copied, 0))[0].values()
+    expected = np.average(samples, axis=0, weights=[12] + [2] * 19 + [4] * 20)
+    assert mixture.samples == 40
+    assert mixture.mean.numpy() == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_tiny_class_keeps_its_mean_alone_and_borrows_a_spread():
-    large, tiny = correlated(500, 6), correlated(9, 6, seed=1)
+    large, tiny = correlated(500, 30), correlated(9, 30, seed=1)
     mixtures, dreamer = gather((large, 0), (tiny, 1))
     assert [name for name, part in mixtures[1]._asdict().items() if part.any()] == [
         "counts",
         "mean",
     ]
     dreams = dreamer.of_class(1, 5000).numpy()
-    assert dreams.mean(0) == pytest.approx(tiny.mean(0), abs=0.2)
+    assert dreams.mean(0) == pytest.approx(tiny.mean(0), abs=0.1 * large.std())
     assert dreams.std(0) == pytest.approx(large.std(0), rel=0.15)
 
 
@@ -126,6 +145,12 @@ def test_a_long_stream_is_folded_as_it_comes(monkeypatch, room):
     assert max(largest) < 500
     assert sum(largest) == 6000
     assert mixtures[2].mean.numpy() == pytest.approx(samples[2::3].mean(0) + 2, abs=1e-4)
+
+
+def test_batches_come_in_the_shares_asked_for_however_rare():
+    _, dreamer = gather((correlated(100, 5), 0), (correlated(20, 5), 7))
+    batches = dreamer.batches(10, torch.tensor([0.998, 0.002]))
+    assert 60 < sum(int((next(batches)[1] == 7).sum()) for _ in range(4000)) < 100
 
 
 def test_batches_are_balanced_and_never_repeat():

@@ -96,7 +96,7 @@ def test_a_checkpoint_from_before_the_night_does_not_pass_for_finished(tmp_path)
     assert sum(callback.memory.counts.values()) == len(TASKS[0].y)
 
 
-def test_other_batches_need_an_adapter_and_large_tasks_are_observed_in_parts(tmp_path, monkeypatch):
+def test_other_batches_need_an_adapter_and_large_tasks_are_read_again(tmp_path, monkeypatch):
     monkeypatch.setattr(integration, "BUFFER_BYTES", 50_000)
     model, options = Classifier(), {"extra": [TASKS[0].y], "enable_checkpointing": False}
     with pytest.raises(InputError, match="adapter"):
@@ -106,6 +106,24 @@ def test_other_batches_need_an_adapter_and_large_tasks_are_observed_in_parts(tmp
     fit(Classifier(), TASKS[0], [callback], tmp_path, **options)
     assert sum(callback.memory.counts.values()) == len(TASKS[0].y)
     assert not list(tmp_path.rglob("*.ckpt"))
+
+
+@pytest.mark.parametrize("sleep_first", [True, False])
+@pytest.mark.parametrize("averaging", ["EMAWeightAveraging", "StochasticWeightAveraging"])
+def test_with_weight_averaging_users_get_the_slept_weights(tmp_path, averaging, sleep_first):
+    if not hasattr(pl.callbacks, averaging):
+        pytest.skip("needs a later Lightning")
+    options = {"decay": 0.8} if "EMA" in averaging else {"swa_lrs": 0.01, "swa_epoch_start": 2}
+    model, callback = Classifier(), SleepCallback()
+    for number, task in enumerate(TASKS):
+        saver = ModelCheckpoint(tmp_path / str(number), save_last=True)
+        pair = [getattr(pl.callbacks, averaging)(**options), callback]
+        trainer = fit(model, task, [*(pair[::-1] if sleep_first else pair), saver], tmp_path)
+    trainer.save_checkpoint(tmp_path / "later.ckpt")
+    assert callback.reports[-1].status == "mended"
+    assert accuracy(model) > 0.9
+    for path in (saver.best_model_path, saver.last_model_path, tmp_path / "later.ckpt"):
+        assert accuracy_at(path) == accuracy(model)
 
 
 def test_a_distributed_fit_is_refused():

@@ -1,6 +1,6 @@
 """`Memory`: what is kept of the data, in place of the data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
+from slowwave.consolidation.classification.observing import check_first_batch, observe_first
 from slowwave.consolidation.classification.summary import ClassSummary
 from slowwave.consolidation.summary import Summary
 from slowwave.core.checks import whole_number
-from slowwave.core.errors import InputError, StorageError
+from slowwave.core.errors import InputError, StorageError, listed
 from slowwave.core.storage import Arrays, Format, PathLike
 from slowwave.dreaming.gaussian.sampler import Dreamer
-from slowwave.models.batches import Adapter
-from slowwave.models.forward import eval_mode
+from slowwave.models.batches import Adapter, batches
+from slowwave.models.forward import eval_mode, uncompiled
 
-FORMAT = Format("memory", version=1)
+FORMAT = Format("memory", version=2)
 KINDS: dict[str, type[Summary]] = {"classes": ClassSummary}
 
 
@@ -45,7 +46,7 @@ class Memory:
             raise InputError(f"at must be a layer's name, such as 'head', not {type(at).__name__}.")
         if budget is not None and not (isinstance(budget, Real) and 1 <= budget < np.inf):
             raise InputError(f"budget must be a positive number of bytes, not {budget!r}.")
-        self.at = at or None
+        self.at = at
         self.budget = None if budget is None else int(budget)
         self._summary: Summary | None = None
 
@@ -59,11 +60,19 @@ class Memory:
             adapter: Turns each batch into `(inputs, labels)`. The inputs may be one tensor, a
                 tuple of the model's arguments, or a dict of its keyword arguments.
         """
-        with eval_mode(model):
+        with eval_mode(model := uncompiled(model)):
             if self._summary is None:
-                self._summary = ClassSummary.first(model, data, adapter, self.budget, self.at)
+                self._summary = observe_first(
+                    model, batches(data, adapter), self.at or None, self.budget
+                )
             else:
                 self._summary = self._summary.observed(model, data, adapter, self.budget)
+
+    def check(self, model: nn.Module, data: Any, *, adapter: Adapter | None = None) -> None:
+        """Before training, try the data's first batch, and raise what would stop a night later."""
+        if self._summary is None or isinstance(self._summary, ClassSummary):
+            with eval_mode(model := uncompiled(model)):
+                check_first_batch(model, batches(data, adapter), self.at or None)
 
     @property
     def summary(self) -> Summary:
@@ -95,13 +104,13 @@ class Memory:
         if self._summary is None:
             return {}, fields
         arrays, own = self._summary.state()
-        return arrays, fields | {"kind": self._summary.kind} | own
+        return dict(arrays), fields | {"kind": self._summary.kind} | own
 
     @classmethod
     def from_state(cls, arrays: Arrays, fields: Mapping[str, Any]) -> "Memory":
         """The memory that `state` described."""
         try:
-            if fields["version"] != FORMAT.version:
+            if fields["version"] not in range(1, FORMAT.version + 1):
                 raise ValueError(f"a newer release wrote version {fields['version']}: upgrade")
             memory = cls(fields["at"], fields["budget"])
             if arrays or "entry" in fields:
@@ -123,9 +132,38 @@ class Memory:
 
     def dreamer(self, seed: int = 0) -> Dreamer:
         """An endless source of flat dreams of each class, as tensors."""
+        return self._of_classes().dreamer(seed)
+
+    def forget(self, classes: int | Iterable[int]) -> None:
+        """Drop these classes' statistics. The next night makes the model stop answering them.
+
+        A class stays retired until it is observed again.
+        """
+        summary = self._of_classes()
+        labels = [
+            self._output(one) for one in (classes if isinstance(classes, Iterable) else [classes])
+        ]
+        self._summary = (
+            summary.relabelled(dict.fromkeys(labels)) if {*self.classes} - {*labels} else None
+        )
+
+    def merge(self, label: int, into: int) -> None:
+        """Make one class part of another, and retire it. The next night teaches the model so."""
+        label, into = self._output(label), self._output(into)
+        if label not in self.counts or label == into:
+            raise InputError(f"Class {label} must be in the memory, and merge into another class.")
+        self._summary = self._of_classes().relabelled({label: into})
+
+    def _output(self, label: int) -> int:
+        label = whole_number("A class", label, least=0)
+        if label not in self.counts and label >= self._of_classes().outputs:
+            raise InputError(f"There is no class {label}. The memory has {listed(self.classes)}.")
+        return label
+
+    def _of_classes(self) -> ClassSummary:
         if not isinstance(self.summary, ClassSummary):
             raise InputError("Only the memory of a classifier has classes.")
-        return self.summary.dreamer(seed)
+        return self.summary
 
     def __repr__(self) -> str:
         place = f" at {self.at!r}" if self.at else ""

@@ -51,6 +51,9 @@ class SleepReport(Report):
         borrowers: The classes too small to keep a spread of their own.
         unknown_outputs: The model's outputs of which the memory has no class.
         recent: The mean recall on the `recent` data before and after, if any was given.
+        causes: Why the model is damaged, if it is.
+        faithful: Whether the model responds to the dreams as it does to real samples.
+        accuracy: What stages were judged by: the estimated real accuracy, before and after.
     """
 
     classes: list[int]
@@ -62,6 +65,8 @@ class SleepReport(Report):
     unknown_outputs: list[int]
     recent: tuple[float, float] | None
     causes: Sequence[str] = ()
+    faithful: bool = True
+    accuracy: tuple[float, float] | None = None
 
     def __repr__(self) -> str:
         return "\n".join([*self._table(), "", *self._notes()])
@@ -101,7 +106,10 @@ class SleepReport(Report):
     def _notes(self) -> Iterator[str]:
         if len(self.classes) > MOST_ROWS:
             yield f"The table has the {MOST_ROWS} weakest of {len(self.classes)} classes."
-        if not self.stages:
+        yield " ".join([f"The model is {self.status}.", *self.causes])
+        if not (self.faithful or self.causes):
+            yield "The dreams are not faithful, so a night could not mend much."
+        if not (self.stages or self.causes):
             yield "No class in the memory was forgotten, so the model was left as it was."
         for stage in self.stages:
             yield from stage.describe()

@@ -16,7 +16,7 @@ from slowwave.core.checks import whole_number
 from slowwave.core.errors import InputError
 from slowwave.core.progress import log
 from slowwave.models.batches import Adapter
-from slowwave.models.forward import Snapshot, eval_mode
+from slowwave.models.forward import Snapshot, eval_mode, uncompiled
 from slowwave.models.validation import all_finite
 
 
@@ -41,23 +41,31 @@ def sleep(
         model: The classifier.
         memory: What `Memory.observe` kept of every task so far, the latest included.
         recent: Real data that is still at hand, in any form that `Memory.observe` takes. For
-            its classes, it and not the dreams decides whether a stage helped.
+            its classes, it can call for a night, and it decides whether a stage helped.
         stages: What to run, in order. By default `[DreamReplay()]`.
         seed: The same seed gives the same weights on the same machine.
         adapter: Turns each batch of `recent` into `(inputs, labels)`.
+        force: Run the stages even if nothing seems lost. One that does not help is still undone.
+        priors: The class shares that the model's probabilities should follow: by default those
+            observed, or "equal", or a mapping from each class to its share.
+        progress: Show a bar on a terminal during long work.
+
+    Returns:
+        A report whose `status` is "sound", "mended" or "damaged". The last also warns.
     """
     seed = whole_number("seed", seed, least=0)
     _check_arguments(memory, stages)
-    with eval_mode(model):
+    with eval_mode(model := uncompiled(model)):
         torch.default_generator.manual_seed(seed)  # for models that draw noise even at rest
         objective = memory.summary.objective(
             model, NightOptions(recent, adapter, seed, priors, progress)
         )
         before = now = objective.score()
+        wanted = objective.needs_night(before) or force
         runs = []
-        if objective.needs_night(before) or force:
+        if stages := objective.schedule((stages or objective.default_stages()) if wanted else []):
             with Snapshot(objective.parameters.values()):
-                for stage in stages or objective.default_stages():
+                for stage in stages:
                     runs.append(_try(stage, StageContext(objective, seed, progress), now))
                     now = runs[-1].score if runs[-1].kept else now
         report = objective.report(before, now, runs)
@@ -76,6 +84,7 @@ def _try(stage: Stage, context: StageContext, old: Any) -> StageRun:
     kept = objective.improves(score, old) and all_finite(objective.parameters.values())
     if not kept:
         snapshot.restore()
+    log.info("The stage %r was %s.", stage.name, "kept" if kept else "undone")
     return StageRun(stage.name, kept, score, time.perf_counter() - start, outcome)
 
 

@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar, Protocol, Self
 
-from numpy.typing import NDArray
 from torch import nn
 
 from slowwave.consolidation.objectives.base import NightOptions, Objective
-from slowwave.core.storage import Arrays
+from slowwave.core.storage import Arrays, State
 from slowwave.models.batches import Adapter
 
 
@@ -30,7 +29,7 @@ class Summary(Protocol):
     def dream(self, count: int, seed: int) -> Any:
         """Dreams for the user to look at."""
 
-    def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]: ...
+    def state(self) -> State: ...
 
     @classmethod
     def restored(cls, arrays: Arrays, fields: dict[str, Any]) -> Self: ...

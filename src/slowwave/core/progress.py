@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,24 +10,30 @@ T = TypeVar("T")
 PATIENCE = 2.0
 """Work that ends within so many seconds shows nothing."""
 
+LOG_EVERY = 10.0
+
 log = logging.getLogger("slowwave")
 
 
-def track(items: Sequence[T], description: str, enabled: bool = True) -> Iterator[T]:
-    """Yield the items. Each tenth of the way is logged at the level INFO."""
-    shown = _with_bar(items, description) if enabled else iter(items)
-    for done, item in enumerate(shown, start=1):
+def track(items: Iterable[T], description: str, enabled: bool = True) -> Iterator[T]:
+    """Yield the items. The count so far is logged every ten seconds, at the level INFO."""
+    total = len(items) if isinstance(items, Sized) else None
+    logged = time.perf_counter()
+    for done, item in enumerate(_with_bar(iter(items), description, total) if enabled else items):
+        if time.perf_counter() - logged > LOG_EVERY:
+            logged = time.perf_counter()
+            log.info("%s: %d of %s", description, done, total or "an unknown number")
         yield item
-        if 10 * done // len(items) > 10 * (done - 1) // len(items):
-            log.info("%s: %d of %d", description, done, len(items))
 
 
-def _with_bar(items: Sequence[T], description: str) -> Iterator[T]:
+def _with_bar(items: Iterator[T], description: str, total: int | None) -> Iterator[T]:
     start, done = time.perf_counter(), 0
-    while done < len(items) and time.perf_counter() - start < PATIENCE:
-        yield items[done]
+    for item in items:
+        yield item
         done += 1
-    if done == len(items):
+        if time.perf_counter() - start > PATIENCE:
+            break
+    else:
         return
 
     from rich.console import Console
@@ -36,7 +42,7 @@ def _with_bar(items: Sequence[T], description: str) -> Iterator[T]:
     console = Console(stderr=True)
     hidden = not (console.is_terminal or console.is_jupyter)
     with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=len(items), completed=done)
-        for item in items[done:]:
+        task = bar.add_task(description, total=total, completed=done)
+        for item in items:
             yield item
             bar.advance(task)

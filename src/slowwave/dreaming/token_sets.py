@@ -41,6 +41,11 @@ class TokenSets(NamedTuple):
     def updater(self, budget: int | None, reserved: int) -> "TokenGatherer":
         return TokenGatherer(self, budget, reserved + self.gists.overhead + self.details.overhead)
 
+    def relabelled(self, labels: Mapping[int, int]) -> "TokenSets":
+        return TokenSets(
+            self.gists.relabelled(labels), self.details.relabelled(labels), self.length
+        )
+
     def sampler(self, generator: torch.Generator) -> Dreamer:
         return TokenDreamer(*self, generator)
 

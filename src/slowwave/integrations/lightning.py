@@ -1,13 +1,15 @@
 """Sleep as a callback for Lightning's trainer."""
 
-from collections.abc import Sequence
-from itertools import count
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import Any, cast
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel
 
 from slowwave.consolidation import Memory, SleepReport, sleep
+from slowwave.consolidation.objectives.base import Priors
 from slowwave.consolidation.stages.base import Stage
 from slowwave.core.errors import InputError, needs_extra
 from slowwave.models.batches import Adapter
@@ -15,22 +17,26 @@ from slowwave.models.batches import Adapter
 with needs_extra("lightning"):
     from lightning.pytorch import Callback, LightningModule, Trainer
     from lightning.pytorch.callbacks import ModelCheckpoint
+    from lightning.pytorch.utilities import CombinedLoader
+    from lightning.pytorch.utilities.model_helpers import is_overridden
     from lightning_utilities import apply_to_collection
 
 BUFFER_BYTES = 256_000_000
 
 
 class SleepCallback(Callback):
-    """Treat each `Trainer.fit` as one task: observe one epoch's batches, and sleep at the end.
+    """Treat each `Trainer.fit` as one task: at its end, observe one epoch's batches and sleep.
 
-    After the night, `best_model_path` and `last_model_path` hold the slept weights. Every
-    checkpoint but a weights-only one has the memory, which `fit(ckpt_path=...)` restores.
+    The night comes after every other callback has had its turn, weight averaging included. Then
+    `best_model_path` and `last_model_path` hold the slept weights. Every checkpoint but a
+    weights-only one has the memory, which `fit(ckpt_path=...)` restores.
 
     Args:
         memory: By default a new `Memory()`.
         stages: As for `sleep`.
         seed: As for `sleep`.
         adapter: Turns a training batch into `(inputs, labels)`, for the module's `forward`.
+        priors: As for `sleep`.
 
     Attributes:
         reports: One `SleepReport` for each night so far.
@@ -43,14 +49,13 @@ class SleepCallback(Callback):
         stages: Sequence[Stage] | None = None,
         seed: int = 0,
         adapter: Adapter | None = None,
+        priors: Priors = None,
     ) -> None:
         self.memory = Memory() if memory is None else memory
-        self.stages = stages
-        self.seed = seed
-        self.adapter = adapter
+        self.stages, self.seed, self.adapter, self.priors = stages, seed, adapter, priors
         self.reports: list[SleepReport] = []
         self._owes_night = False
-        self._watch()
+        self._epoch = _Epoch()
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage == "fit" and trainer.world_size > 1:
@@ -60,34 +65,30 @@ class SleepCallback(Callback):
             )
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._watch()
+        self._epoch = _Epoch()
+        # The trainer calls its callbacks in order, and weight averaging changes the module when
+        # training ends. Savers stay last, as Lightning has them.
+        savers, owner = trainer.checkpoint_callbacks, cast(Any, trainer)
+        owner.callbacks = sorted(owner.callbacks, key=lambda one: (one in savers, one is self))
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
         self._owes_night = True
         self._earlier_best = {saver.best_model_path for saver in _savers(trainer)}
-        self._saw_start |= batch_idx == 0
-        if not self._watching:
-            return
-        if batch_idx == 0:
+        if not self._epoch.length:
             # What would stop the night should stop the fit now, before hours of training.
-            Memory(self.memory.at).observe(pl_module, iter([batch]), adapter=self.adapter)
-        if self._buffered_bytes > BUFFER_BYTES:
-            self._observe(pl_module)
-        self._buffer.append(apply_to_collection(batch, Tensor, self._copy))
-
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # A fit that resumed halfway through an epoch goes on to watch a whole one.
-        self._watching = not self._saw_start
+            self.memory.check(pl_module, iter([batch]), adapter=self.adapter)
+        self._epoch.add(trainer, batch, batch_idx)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not self._buffer:
+        if not self._epoch.length:
             return
-        # As late as possible, since the memory notes how well the model knows each class.
-        self._observe(pl_module)
-        self.reports.append(sleep(pl_module, self.memory, stages=self.stages, seed=self.seed))
-        self._owes_night = False
+        self.memory.observe(pl_module, self._epoch.batches(trainer), adapter=self.adapter)
+        options: dict[str, Any] = {"stages": self.stages, "seed": self.seed, "priors": self.priors}
+        self.reports.append(sleep(pl_module, self.memory, **options))
+        self._owes_night, self._epoch = False, _Epoch()
+        _replace_averages(trainer, pl_module)
         for saver in _savers(trainer):
             _save_slept(trainer, saver, saved_last=saver.best_model_path not in self._earlier_best)
 
@@ -109,19 +110,49 @@ class SleepCallback(Callback):
         self.memory = Memory.from_state(arrays, state_dict["fields"])
         self._owes_night = state_dict["owes_night"]
 
-    def _watch(self) -> None:
-        self._buffer: list[Any] = []
-        self._buffered_bytes = 0
-        self._watching = True
-        self._saw_start: bool = False
+
+class _Epoch:
+    """One epoch's batches: copies while they are few, and otherwise the loader's, read again."""
+
+    def __init__(self) -> None:
+        self.length = self._bytes = 0
+        self._copies: dict[int, Any] = {}
+
+    def add(self, trainer: Trainer, batch: Any, index: int) -> None:
+        self.length = max(self.length, index + 1)
+        if self._bytes > BUFFER_BYTES and not isinstance(trainer.train_dataloader, Iterator):
+            self._copies.clear()
+        elif index not in self._copies:
+            self._copies[index] = apply_to_collection(batch, Tensor, self._copy)
+
+    def batches(self, trainer: Trainer) -> Iterator[Any]:
+        loader = trainer.train_dataloader
+        if len(self._copies) == self.length or isinstance(loader, Iterator):
+            yield from self._copies.values()
+            return
+        module, datamodule = trainer.lightning_module, getattr(trainer, "datamodule", None)
+        before, move, after = (
+            getattr(datamodule if datamodule and is_overridden(hook, datamodule) else module, hook)
+            for hook in (
+                "on_before_batch_transfer",
+                "transfer_batch_to_device",
+                "on_after_batch_transfer",
+            )
+        )
+        for batch, _, _ in islice(CombinedLoader(loader, "max_size_cycle"), self.length):
+            yield after(move(before(batch, 0), module.device, 0), 0)
 
     def _copy(self, tensor: Tensor) -> Tensor:
-        self._buffered_bytes += tensor.nbytes
+        self._bytes += tensor.nbytes
         return tensor.detach().to("cpu", copy=True)
 
-    def _observe(self, module: LightningModule) -> None:
-        self.memory.observe(module, iter(self._buffer), adapter=self.adapter)
-        self._buffer, self._buffered_bytes = [], 0
+
+def _replace_averages(trainer: Trainer, module: LightningModule) -> None:
+    """A callback that averages weights puts its own into checkpoints, and into validation."""
+    for callback in cast(Any, trainer).callbacks:
+        for kept in vars(callback).values():
+            if isinstance(kept, AveragedModel) and type(kept.module) is type(module):
+                kept.module.load_state_dict(module.state_dict())
 
 
 def _savers(trainer: Trainer) -> list[ModelCheckpoint]:

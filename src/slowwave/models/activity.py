@@ -1,62 +1,42 @@
-"""What spike replay needs to know about each chain of `Linear` layers."""
+"""What spike replay needs to know about a chain of `Linear` layers."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from slowwave.models.split import Split
 
-@dataclass
+
 class Activity:
-    """The input of a chain over all observations, and its layers' peaks in the latest one."""
+    """A chain's input and each of its layers' highest output, on some rows.
 
-    layers: list[str]
-    rows: int
-    peaks: list[float]
-    summary: Tensor  # float32 rows: the mean, the lowest and the highest input
+    Attributes:
+        mean: The mean input, mapped to [0, 1] by its range.
+    """
+
+    def __init__(self, split: Split, layers: list[str], rows: Tensor) -> None:
+        self.layers, self.peaks = layers, [0.0] * len(layers)
+        self._inputs: list[Tensor] = []
+        with ExitStack() as hooks:
+            for depth, name in enumerate(layers):
+                layer = split.model.get_submodule(name)
+                hooks.enter_context(layer.register_forward_hook(partial(self._note, depth)))
+            for part in torch.split(rows, split.batch_size(512)):
+                split(part)
+        means, lows, highs = torch.stack(self._inputs, dim=1)
+        self._low, self._high = lows.amin(0), highs.amax(0)
+        self.mean = self.scaled(means.mean(0))
 
     def scaled(self, values: Tensor) -> Tensor:
-        """An input to the chain, mapped to [0, 1] by the observed range."""
-        low, high = self.summary[1], self.summary[2]
-        return ((values - low) / (high - low)).nan_to_num(0, 0, 0).clamp(0, 1)
+        shares: Tensor = (values - self._low) / (self._high - self._low)
+        return shares.nan_to_num(0, 0, 0).clamp(0, 1)
 
-    def note(self, depth: int, _: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:
+    def _note(self, depth: int, _: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:
         if not output.numel():  # an expert that got no sample of this batch
             return
         self.peaks[depth] = max(self.peaks[depth], float(output.max()))
         if depth == 0:
             rows = args[0].reshape(-1, args[0].shape[-1]).float()
-            mean, low, high = self.summary
-            self.rows += len(rows)
-            mean = mean.lerp(rows.mean(0).cpu(), len(rows) / self.rows)
-            low, high = low.minimum(rows.amin(0).cpu()), high.maximum(rows.amax(0).cpu())
-            self.summary = torch.stack([mean, low, high])
-
-
-def continued(
-    model: nn.Module, chains: Sequence[list[str]], known: Mapping[str, Activity]
-) -> dict[str, Activity]:
-    """Fresh records for the chains, by first layer, that go on from the known ones."""
-    activities = {}
-    for layers in chains:
-        width = model.get_submodule(layers[0]).get_parameter("weight").shape[1]
-        empty = torch.tensor([[0], [torch.inf], [-torch.inf]]).float().repeat(1, width)
-        old = known.get(layers[0])
-        if old is None or old.summary.shape != empty.shape:
-            old = Activity(layers, 0, [], empty)
-        activities[layers[0]] = replace(old, layers=layers, peaks=[0.0] * len(layers))
-    return activities
-
-
-@contextmanager
-def recording(model: nn.Module, activities: Mapping[str, Activity]) -> Iterator[None]:
-    """Note every forward pass of the block in `activities`."""
-    with ExitStack() as stack:
-        for activity in activities.values():
-            for depth, name in enumerate(activity.layers):
-                hook = partial(activity.note, depth)
-                stack.enter_context(model.get_submodule(name).register_forward_hook(hook))
-        yield
+            self._inputs.append(torch.stack([rows.mean(0), rows.amin(0), rows.amax(0)]).cpu())

@@ -1,7 +1,8 @@
 """Calling a user's model, and leaving no trace of it."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -20,6 +21,7 @@ def eval_mode(model: nn.Module) -> Iterator[None]:
     if not isinstance(model, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not {type(model).__name__}.")
     modes = [(module, module.training) for module in model.modules()]
+    dropouts = {layer: layer.dropout for layer, _ in modes if isinstance(layer, nn.RNNBase)}
     device = placement(model).device
     accelerators = [] if device.type == "cpu" else [device]
     try:
@@ -27,14 +29,32 @@ def eval_mode(model: nn.Module) -> Iterator[None]:
             torch.random.fork_rng(accelerators, device_type=device.type),
             torch.inference_mode(False),
             torch.no_grad(),
+            _eager(),
             torch.autocast("cpu", enabled=False),
             torch.autocast(device.type, enabled=False),
         ):
             model.eval()
+            # cuDNN takes no gradient through a recurrent layer in evaluation mode.
+            for layer in dropouts:
+                layer.training, layer.dropout = True, 0.0
             yield
     finally:
         for module, training in modes:
             module.training = training
+        for layer, dropout in dropouts.items():
+            layer.dropout = dropout
+
+
+def uncompiled(model: nn.Module) -> nn.Module:
+    """The module that `torch.compile` wrapped, which has the same parameters."""
+    return getattr(model, "_orig_mod", model)
+
+
+def _eager() -> AbstractContextManager[Any]:
+    """Compiled code skips hooks, and would be compiled again for each size of batch."""
+    # Nothing is compiled unless the compiler was imported, which takes seconds.
+    stance = "torch._dynamo" in sys.modules and getattr(torch.compiler, "set_stance", None)
+    return stance("force_eager") if stance else nullcontext()
 
 
 def placement(*modules: nn.Module) -> Tensor:
@@ -97,6 +117,8 @@ def _scores(output: Any) -> Tensor:
         output = output.logits
     elif isinstance(output, tuple | list):
         output = output[0]
+    if isinstance(output, Tensor) and output.ndim < 2:  # a lone logit, squeezed
+        output = output.reshape(-1, 1)
     if not isinstance(output, Tensor) or output.ndim != 2:
         found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output)
         raise InputError(

@@ -4,14 +4,22 @@ import torch
 from torch import Tensor, nn
 
 from slowwave.core.errors import InputError
-from slowwave.models.forward import layer_named
+from slowwave.models.forward import layer_named, uncompiled
+
+NOISE = 0.5
+"""Of the spread of the old rows. Equal rows would give a backbone nothing to tell classes by."""
+
+BIAS_MARGIN = 1.0
 
 
 def grow_output(model: nn.Module, outputs: int, *, layer: str | None = None) -> None:
     """Widen the output layer to `outputs` classes in all, in place. Old logits do not change.
 
-    Each new logit starts as the mean of the old ones, so predictions do not change either. The
-    layer gets new parameters: make the optimizer afterwards.
+    Each new logit starts a little below the mean of the old ones, so that the model answers as
+    before. The layer gets new parameters: make the optimizer afterwards.
+
+    A lone logit already serves two classes. Grown to more, it becomes the logit of class 1, and
+    class 0 gets a logit of zero: train with cross-entropy from then on.
 
     Args:
         model: The classifier.
@@ -23,36 +31,60 @@ def grow_output(model: nn.Module, outputs: int, *, layer: str | None = None) -> 
     >>> model(torch.zeros(1, 8)).shape
     torch.Size([1, 5])
     """
-    candidates = list(model.modules()) if layer is None else [layer_named(model, layer)]
-    linear = next((one for one in reversed(candidates) if isinstance(one, nn.Linear)), None)
-    if linear is None or not isinstance(linear.weight, nn.Parameter):
-        raise InputError("Only a plain Linear output layer can grow, and there is none here.")
-    added = outputs - linear.out_features
-    if added < 0:
+    model = uncompiled(model)
+    copies = _output_layers(model if layer is None else layer_named(model, layer))
+    present = copies[0].out_features
+    if outputs < present:
         raise InputError(
-            f"The output layer already has {linear.out_features} outputs, more than {outputs}. "
+            f"The output layer already has {present} outputs, more than {outputs}. "
             "Give the number of classes in all; if that is another layer, name it with layer=."
         )
-    if added == 0:
+    if outputs <= max(present, 2):
         return
-    linear.weight = _grown(linear.weight, added)
-    if linear.bias is not None:
-        linear.bias = _grown(linear.bias, added)
-    linear.out_features = outputs
+    for linear in copies:
+        _grow(linear, outputs)
     _tell_transformers(model, outputs)
 
 
+def _output_layers(model: nn.Module) -> list[nn.Linear]:
+    """The last `Linear` layer, and the other copies that PEFT keeps of a head that it trains."""
+    found = {name: one for name, one in model.named_modules() if isinstance(one, nn.Linear)}
+    last = next(reversed(found), "")
+    if not found or not isinstance(found[last].weight, nn.Parameter) or ".lora_" in last:
+        raise InputError("Only a plain Linear output layer can grow, and there is none here.")
+    wrapper, saved, inside = last.rpartition("modules_to_save.")
+    if not saved:
+        return [found[last]]
+    path = inside.split(".")[1:]
+    adapters = dict(model.get_submodule(wrapper + "modules_to_save").named_children())
+    heads = ["original_module", *(f"modules_to_save.{adapter}" for adapter in adapters)]
+    return [found[wrapper + ".".join([head, *path])] for head in heads]
+
+
 @torch.no_grad()
-def _grown(old: Tensor, added: int) -> nn.Parameter:
-    rows = old.mean(0, keepdim=True).expand(added, *old.shape[1:])
-    return nn.Parameter(torch.cat([old, rows]), old.requires_grad)
+def _grow(linear: nn.Linear, outputs: int) -> None:
+    generator = torch.Generator().manual_seed(outputs)
+    for name, old in list(linear.named_parameters()):
+        rows: Tensor = torch.cat([torch.zeros_like(old), old]) if len(old) == 1 else old
+        mean = rows.mean(0)
+        if name == "bias":
+            new = (mean - BIAS_MARGIN).expand(outputs - len(rows))
+        else:
+            # Only downwards: on inputs that come from a ReLU, a new output can then never win.
+            noise = torch.randn(outputs - len(rows), len(mean), generator=generator).clamp(max=0)
+            new = mean + NOISE * (rows - mean).std() * noise.to(old)
+        setattr(linear, name, nn.Parameter(torch.cat([rows, new]), old.requires_grad))
+    linear.out_features = outputs
 
 
 def _tell_transformers(model: nn.Module, outputs: int) -> None:
     """A transformers model reshapes its loss by `num_labels`, and is rebuilt from `id2label`."""
-    config = getattr(model, "config", None)
-    if config is not None and hasattr(config, "id2label"):
-        config.id2label = {n: config.id2label.get(n, f"LABEL_{n}") for n in range(outputs)}
-        config.label2id = {name: number for number, name in config.id2label.items()}
-        if hasattr(model, "num_labels"):
-            model.num_labels = outputs  # type: ignore[assignment]
+    for module in model.modules():
+        own = vars(module)
+        if "num_labels" in own:
+            own["num_labels"] = outputs
+        if hasattr(config := own.get("config"), "id2label") and config is not None:
+            if len(config.id2label) == 1:
+                config.problem_type = None
+            config.id2label = {n: config.id2label.get(n, f"LABEL_{n}") for n in range(outputs)}
+            config.label2id = {name: number for number, name in config.id2label.items()}

@@ -42,7 +42,7 @@ class Split:
         }
         self._replies: dict[int, dict[nn.Module, Any]] = {}
         self._one_blank_serves = False
-        probe = torch.linspace(0, 1, 2 * self.features).view(2, -1)
+        self.probe = probe = torch.linspace(0, 1, 2 * self.features).view(2, -1)
         try:
             scores = self(probe)
         except (RuntimeError, ValueError, IndexError, TypeError) as error:
@@ -51,7 +51,7 @@ class Split:
                 f"The memory was made for {place} of shape {tuple(point.shape)}, which this "
                 f"model does not accept: {error}"
             ) from error
-        self.outputs = scores.shape[1]
+        self.outputs = max(2, scores.shape[1])  # A lone logit decides between two classes.
         self._one_blank_serves = True
         try:
             self._one_blank_serves = point.at is not None and self(probe).equal(scores)
@@ -116,7 +116,7 @@ class Split:
     def weights(self, layers: list[str]) -> list[nn.Parameter]:
         return [self.model.get_submodule(name).get_parameter("weight") for name in layers]
 
-    def may_change(self, weight: nn.Parameter) -> bool:
+    def may_change(self, weight: Tensor) -> bool:
         return any(weight is parameter for parameter in self.parameters.values())
 
     def batch_size(self, wanted: int) -> int:
@@ -134,11 +134,6 @@ class Split:
         rows = samples.reshape(len(samples), -1).to("cpu", torch.float32)
         check_values(rows, scores, at)
         return rows, scores
-
-    def predict(self, dreams: Tensor) -> Tensor:
-        """The class with the highest score for each dream, or -1 where a score is NaN."""
-        best = [self(rows).max(1) for rows in torch.split(dreams, self.batch_size(512))]
-        return torch.cat([labels.masked_fill(scores.isnan(), -1) for scores, labels in best]).cpu()
 
     @torch.no_grad()
     def _record(self, layer: nn.Module, rows: int) -> dict[nn.Module, Any]:

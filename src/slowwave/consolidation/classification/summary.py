@@ -1,100 +1,64 @@
 """What a memory keeps of a classifier's tasks, and its layout as arrays and JSON fields."""
 
-import json
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
-from slowwave.consolidation.classification.evaluation import DreamTestSet
+from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.objectives.base import NightOptions
 from slowwave.consolidation.objectives.classes import ClassObjective
-from slowwave.core.metrics import recall
-from slowwave.core.storage import Arrays
+from slowwave.core.storage import Arrays, State
 from slowwave.dreaming.gaussian.fit import Statistics
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.dreaming.token_sets import TokenSets
-from slowwave.models.activity import Activity, continued, recording
-from slowwave.models.batches import Adapter, Inputs, batches
-from slowwave.models.split import Split
+from slowwave.models.batches import Adapter, batches
 from slowwave.models.split_point import SplitPoint
-from slowwave.models.validation import all_finite, check_labels, check_no_bypass
-
-
-class Recall(NamedTuple):
-    """The share of a class that the model got right: of its latest real samples when they were
-    observed, and of its dreams at the best of its observations."""
-
-    real: float
-    dreamt: float
+from slowwave.models.validation import all_finite
 
 
 @dataclass(frozen=True)
 class ClassSummary:
+    """
+    Attributes:
+        retired: The outputs whose classes were forgotten on purpose.
+        outputs: How many the model had when it was last observed.
+        tasks: How many observations there were.
+    """
+
     kind: ClassVar[str] = "classes"
     point: SplitPoint
     source: Statistics | TokenSets
-    recalls: dict[int, Recall]
-    activities: dict[str, Activity]
+    records: dict[int, ClassRecord]
+    retired: tuple[int, ...] = ()
+    outputs: int = 0
+    tasks: int = 0
 
-    @classmethod
-    def first(
-        cls,
-        model: nn.Module,
-        data: Any,
-        adapter: Adapter | None,
-        budget: int | None,
-        at: str | None,
-    ) -> "ClassSummary":
-        stream = batches(data, adapter)
-        first = next(stream)
-        point = SplitPoint.of(model, _few(first[0]), at)
-        source: Statistics | TokenSets = Statistics.empty(math.prod(point.shape))
-        if at and (split := Split(model, point)).takes_a_set_of_tokens(
-            split.read(_few(first[0]))[0]
-        ):
-            point, source = replace(point, tokens=True), TokenSets.empty(*point.shape)
-        return cls(point, source, {}, {})._extended(model, chain([first], stream), budget)
+    @property
+    def counts(self) -> dict[int, int]:
+        return {label: int(record.samples) for label, record in self.records.items()}
 
     def observed(
         self, model: nn.Module, data: Any, adapter: Adapter | None, budget: int | None
     ) -> "ClassSummary":
-        return self._extended(model, batches(data, adapter), budget)
+        from slowwave.consolidation.classification.observing import observe
 
-    def _extended(
-        self, model: nn.Module, stream: Iterator[tuple[Inputs, Tensor]], budget: int | None
-    ) -> "ClassSummary":
-        split, first = Split(model, self.point), next(stream)
-        if self.point.at:
-            samples, scores = split.read(_few(first[0]))
-            check_no_bypass(split(samples), scores, self.point.at)
-        activities = continued(model, split.trace.chains, self.activities)
-        updater = self.source.updater(budget, _reserved(self.point, activities))
-        marks = []
-        with recording(model, activities):
-            for inputs, labels in chain([first], stream):
-                check_labels(labels, split.outputs)
-                samples, scores = split.read(inputs)
-                updater.add(samples, labels)
-                marks.append(torch.stack([scores.argmax(1).cpu(), labels]))
-        answers, labels = torch.cat(marks, dim=1)
-        activities = {name: activity for name, activity in activities.items() if activity.rows}
-        new = ClassSummary(self.point, updater.finish(), dict(self.recalls), activities)
-        test, real = DreamTestSet(new.dreamer(0), labels.unique().tolist()), recall(answers, labels)
-        for label, dreamt in zip(test.classes, test.recall(split).tolist(), strict=True):
-            best = max(dreamt, self.recalls[label].dreamt) if label in self.recalls else dreamt
-            new.recalls[label] = Recall(real[label], best)
-        return new
+        return observe(model, batches(data, adapter), self, budget)
 
-    @property
-    def counts(self) -> dict[int, int]:
-        return {label: mixture.samples for label, mixture in self.source.mixtures.items()}
+    def relabelled(self, labels: Mapping[int, int | None]) -> "ClassSummary":
+        """With each of these classes merged into another, or with None dropped, and so retired."""
+        moves = {old: new for old in self.records if (new := labels.get(old, old)) is not None}
+        records: dict[int, ClassRecord] = {}
+        for old, new in sorted(moves.items(), key=lambda move: move[1]):
+            record = self.records[old]
+            records[new] = records[new].merged(record) if new in records else record
+        retired = tuple(sorted({*self.retired, *labels} - {*records}))
+        return replace(self, source=self.source.relabelled(moves), records=records, retired=retired)
 
     def objective(self, model: nn.Module, options: NightOptions) -> ClassObjective:
         return ClassObjective(model, self, options)
@@ -106,15 +70,12 @@ class ClassSummary:
         dreams, labels = self.dreamer(seed).draw(count)
         return dreams.view(-1, *self.point.shape).numpy(), labels.numpy()
 
-    def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+    def state(self) -> State:
         arrays = {name: tensor.numpy() for name, tensor in self.source.state().items()}
-        arrays["labels"] = np.array(list(self.counts), np.int64)
-        arrays["recalls"] = np.array([self.recalls[label] for label in self.counts])
-        chains = []
-        for index, one in enumerate(self.activities.values()):
-            arrays[f"chain{index}"] = one.summary.numpy().copy()
-            chains.append({"layers": list(one.layers), "rows": one.rows, "peaks": list(one.peaks)})
-        return arrays, {"entry": asdict(self.point), "chains": chains}
+        arrays["labels"] = np.array(list(self.records), np.int64)
+        arrays["records"] = np.array(list(self.records.values()), np.float64)
+        fields = {"retired": list(self.retired), "outputs": self.outputs, "tasks": self.tasks}
+        return arrays, {"entry": asdict(self.point)} | fields
 
     @classmethod
     def restored(cls, arrays: Arrays, fields: dict[str, Any]) -> "ClassSummary":
@@ -122,26 +83,15 @@ class ClassSummary:
         if not all_finite(tensors.values()):
             raise ValueError("it holds NaN or infinity")
         point, labels = SplitPoint(**fields["entry"]), tensors["labels"].tolist()
-        activities = [
-            Activity(**chain, summary=tensors[f"chain{index}"])
-            for index, chain in enumerate(fields["chains"])
-        ]
-        return cls(
-            point,
+        source = (
             TokenSets.restored(tensors, labels, *point.shape)
             if point.tokens
-            else Statistics.restored(tensors, labels, math.prod(point.shape)),
-            dict(zip(labels, map(Recall._make, tensors["recalls"].tolist()), strict=True)),
-            {activity.layers[0]: activity for activity in activities},
+            else Statistics.restored(tensors, labels, math.prod(point.shape))
         )
-
-
-def _few(inputs: Inputs) -> Inputs:
-    return {name: values[:4] for name, values in inputs.items()}
-
-
-def _reserved(point: SplitPoint, activities: dict[str, Activity]) -> int:
-    """The bytes that a memory needs apart from its dream source."""
-    text = json.dumps([asdict(point), [one.layers for one in activities.values()]])
-    chains = sum(one.summary.nbytes + 150 + 25 * len(one.layers) for one in activities.values())
-    return len(json.dumps(text)) + chains
+        if fields["version"] == 1:
+            pairs = zip(source.mixtures.values(), arrays["recalls"].tolist(), strict=True)
+            records = [ClassRecord.from_version_1(one.samples, *recalls) for one, recalls in pairs]
+            return cls(point, source, dict(zip(labels, records, strict=True)), tasks=1)
+        records = list(map(ClassRecord._make, arrays["records"].tolist()))
+        rest = tuple(fields["retired"]), fields["outputs"], fields["tasks"]
+        return cls(point, source, dict(zip(labels, records, strict=True)), *rest)

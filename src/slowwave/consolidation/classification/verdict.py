@@ -1,60 +1,112 @@
-"""Deciding whether a model needs a night at all.
+"""The one test of whether a classifier has lost anything.
 
-Dreams are easier than real data, so training on them raises any model's accuracy on dreams, even
-while it lowers a sound model's accuracy on real data. The first question is therefore not whether
-a night would gain, but whether the model has lost what it could do when each class was observed.
+Training on dreams lowers any model's loss on dreams, so that is no evidence of forgetting. Two
+things are, and both are differences in log loss on the same dreams:
+
+- **Bias.** One offset for each class lowers the loss. Offsets are too few to learn what is peculiar
+  to dreams, so the model favours some classes over others.
+- **Drift.** With the best offsets, a class has a higher loss than when it was observed, against
+  the same rivals as then.
+
+The model's temperature is fitted first, so that it may have been trained with any loss.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
-from slowwave.core.errors import InputError
+from slowwave.consolidation.classification.records import ClassRecord
 
-if TYPE_CHECKING:
-    from slowwave.consolidation.classification.summary import ClassSummary
+TOLERANCE = 0.01
+"""In nats. To it is added what chance alone could give with so many dreams."""
 
-LEAST_GAIN = 0.005
-LEAST_LOSS = 0.015
-"""A smaller loss of accuracy is no more than a night itself may cost."""
-
-RIVALRY = 2.0
-"""Later classes take some dreams from earlier ones even in a model that forgot nothing, about as
-many as they lost to them. So a loss counts only beyond this multiple of the errors made then."""
-
-UNLEARNED_SHARE = 0.1
+ROUNDS = 15
+MOST_VALUES = 1 << 22
 
 
-def least_gain(summary: "ClassSummary", now: NDArray[np.float64], per_class: int) -> float | None:
-    """How much accuracy on dreams a stage must add to be kept, or None if nothing is amiss.
+class Forgetting(NamedTuple):
+    """Bias and drift together, in nats, and the accuracy that they cost."""
 
-    `now` is the model's recall of each class, on `per_class` dreams.
+    loss: float
+    tolerance: float
+    accuracy: float
+
+    @property
+    def is_real(self) -> bool:
+        return self.loss > self.tolerance
+
+
+class Calibration:
+    """A model's logits on equally many dreams of each class, with temperature and offsets fitted.
+
+    Args:
+        logits: For the dreams of each class in turn.
+        priors: The shares that the model should give the classes.
     """
-    real, then = np.array([summary.recalls[label] for label in summary.counts]).T
-    lost = then - now
-    beyond_chance = lost > 2 / per_class**0.5
-    if np.where(beyond_chance & (now < then / 2), lost, 0).mean() > LEAST_LOSS:
-        return LEAST_GAIN
 
-    # Short of such a collapse, weak classes may be forgotten, never learned, or merely hard.
-    # Only a stage that halves the errors shows that they were not merely hard.
-    counts = list(summary.counts.values())
-    drifted = lost.mean() > LEAST_LOSS + RIVALRY * (1 - then.mean())
-    unlearned = np.average((real < 0.5) & (now < 0.5), weights=counts) > UNLEARNED_SHARE
-    return float(1 - now.mean()) / 2 if drifted or unlearned else None
-
-
-def check_observed(summary: "ClassSummary", answers: Tensor, labels: Tensor) -> None:
-    """Refuse a night if the old classes were lost to a task that the memory has not seen."""
-    mistakes = answers[answers != labels]
-    strays = mistakes[(mistakes >= 0) & ~torch.isin(mistakes, labels)]
-    errors_then = 1 - np.mean([recall.dreamt for recall in summary.recalls.values()])
-    if len(strays) > max(0.95 * len(mistakes), (errors_then + 0.25) * len(labels)):
-        raise InputError(
-            f"The model now takes the remembered classes for class {int(strays.mode().values)}, "
-            "which the memory lacks, so a night would erase that class. Call "
-            "memory.observe(model, data) with the latest task before sleep()."
+    def __init__(self, logits: Tensor, records: Mapping[int, ClassRecord], priors: Tensor) -> None:
+        classes = list(records)
+        self._records = ClassRecord(*torch.tensor(list(records.values()), dtype=torch.float32).T)
+        self._first, self._best = map(torch.as_tensor, self._records[1:3])
+        self.shares = balanced(torch.as_tensor(self._records.samples))
+        others = logits.index_fill(1, torch.tensor(classes), -1e30).logsumexp(1, keepdim=True)
+        scores = torch.cat([logits[:, classes], others], dim=1)
+        scores = (scores - scores.amax(1, keepdim=True)).clamp(min=-1e4)
+        most = max(4, MOST_VALUES // len(classes) ** 2)
+        scores = scores.view(len(classes), -1, len(classes) + 1)[:, :most]
+        self._plain = self._fit(
+            scores, functional.pad((self.shares / priors.float()).log(), (0, 1))
         )
+        # Centred, the offsets hardly depend on the temperature, and the fit converges quickly.
+        own = scores[..., :-1] - scores[..., :-1].mean(2, keepdim=True)
+        self._fitted = self._fit(own - self.shares @ own.mean(1), None)
+
+    def losses(self, task: Tensor | float) -> tuple[Tensor, Tensor]:
+        """Each dream's loss, and whether it is answered rightly, among the classes known at a task.
+
+        There may be one task for each class.
+        """
+        known = self._first <= torch.as_tensor(task).reshape(-1, 1, 1)
+        return _marks(self._fitted.masked_fill(~known, -torch.inf))
+
+    def forgetting(self) -> Forgetting:
+        plain, fitted, now = _marks(self._plain), _marks(self._fitted), self.losses(self._best)
+        bias = self.shares @ (plain[0] - fitted[0]).mean(1)
+        drift = self.shares @ (now[0].mean(1) - self._records.loss)
+        lost = self.shares @ (fitted[1] - plain[1]).mean(1) + (
+            self.shares @ (self._records.recall - now[1].mean(1))
+        ).clamp(min=0)
+        classes, dreams = now[0].shape
+        # Two standard errors of a difference of two means, and what free offsets gain on noise.
+        chance = 2 * (2 * self.shares**2 @ now[0].var(1) / dreams).sqrt()
+        chance += (classes - 1) * self.shares.square().sum() / (2 * dreams)
+        return Forgetting(float(bias + drift.clamp(min=0)), TOLERANCE + float(chance), float(lost))
+
+    def _fit(self, scores: Tensor, fixed_offsets: Tensor | None) -> Tensor:
+        """Newton's steps for the temperature, and iterative scaling for offsets that are free."""
+        weights, own = self.shares[:, None] / scores.shape[1], scores.diagonal(dim1=0, dim2=2).T
+        offsets = self.shares.log() if fixed_offsets is None else fixed_offsets
+        sharpness = torch.ones((), dtype=torch.float32)
+        for _ in range(ROUNDS):
+            if fixed_offsets is None:
+                odds = (sharpness * scores + offsets).log_softmax(2) + weights.log()[..., None]
+                offsets = offsets + self.shares.log() - odds.logsumexp((0, 1))
+            chances = (sharpness * scores + offsets).softmax(2)
+            mean = (chances * scores).sum(2)
+            curvature = (weights * (chances * (scores - mean[..., None]) ** 2).sum(2)).sum()
+            step = (weights * (own - mean)).sum() / (curvature + 1e-12)
+            sharpness = (sharpness + step).clamp(sharpness / 1.5, sharpness * 1.5)
+        return sharpness * scores + offsets
+
+
+def balanced(priors: Tensor) -> Tensor:
+    """The shares in which a night weighs classes: between the priors and equal shares."""
+    return priors.sqrt() / priors.sqrt().sum()
+
+
+def _marks(scores: Tensor) -> tuple[Tensor, Tensor]:
+    right = scores.argmax(2) == torch.arange(len(scores))[:, None]
+    return -scores.log_softmax(2).diagonal(dim1=0, dim2=2).T, right.float()

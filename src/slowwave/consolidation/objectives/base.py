@@ -55,6 +55,9 @@ class Objective(Protocol[Score]):
 
     def default_stages(self) -> Sequence["Stage"]: ...
 
+    def schedule(self, stages: Sequence["Stage"]) -> Sequence["Stage"]:
+        """These stages, which may be none, with any that must come before or after them."""
+
     def replay_plan(self, batch_size: int | None) -> ReplayPlan: ...
 
     def score(self) -> Score:

@@ -1,7 +1,6 @@
-"""A night on a classifier: cross-entropy on dreams of each class."""
+"""A night on a classifier: what it lowers, and how it is judged."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,129 +9,204 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from slowwave.consolidation.classification.evaluation import DreamTestSet, RealTestSet
-from slowwave.consolidation.classification.verdict import LEAST_GAIN, check_observed, least_gain
+from slowwave.consolidation.classification import unobserved
+from slowwave.consolidation.classification.evaluation import DreamTestSet, LabelledRows, Reservoir
+from slowwave.consolidation.classification.fidelity import are_faithful
+from slowwave.consolidation.classification.records import ClassRecord
+from slowwave.consolidation.classification.training import DreamTraining
+from slowwave.consolidation.classification.verdict import Calibration, Forgetting
 from slowwave.consolidation.objectives.base import NightOptions, ReplayPlan
 from slowwave.consolidation.report import SleepReport, StageReport
 from slowwave.consolidation.stages.base import Stage, StageRun
 from slowwave.consolidation.stages.dream_replay import DreamReplay
-from slowwave.core.optimiser import Rate
-from slowwave.dreaming.token_sets import thinned
+from slowwave.consolidation.stages.retire import Retire
+from slowwave.core.errors import InputError, listed
+from slowwave.core.metrics import class_means
 from slowwave.models import validation
 from slowwave.models.batches import batches
 from slowwave.models.logits import Logits
-from slowwave.models.split import Split, layer_of
+from slowwave.models.split import Split
 
 if TYPE_CHECKING:
     from slowwave.consolidation.classification.summary import ClassSummary
 
-BATCH_SIZE = 256
-DREAMS_PER_SAMPLE = 4
-STEPS = (300, 1000)
-SMOOTHING = 0.1
-RATE_PER_USUAL_WEIGHT = 0.075
-RATE_PER_ACTUAL_WEIGHT = 0.03
-BLOCK_PACE = 0.02
+LEAST_GAIN = 0.005
+"""A stage is kept if it gains so much accuracy, or so many nats for less than half as much."""
+
+DAMAGE = 0.05
+"""A model that is thought to lack this much accuracy is called damaged. Dreams show only about half
+of what it has forgotten."""
+
+UNFAITHFUL_RATIO = 0.5
+"""Of the accuracy that a night reaches on unfaithful dreams, only this share is believed."""
+
+PerClass = NDArray[np.float64]
 
 
 class ClassScore(NamedTuple):
-    """The answers on dreams, and each class's recall on those and on real samples (or NaN)."""
+    """The logits on dreams; each class's recall on them and on `recent` (or NaN); estimates
+    of real accuracy and loss; and how many stages of upkeep are still due."""
 
-    answers: Tensor
-    dreamt: NDArray[np.float64]
-    real: NDArray[np.float64]
-
-    @property
-    def accuracy(self) -> float:
-        """The best estimate: real samples speak for their classes, and dreams for the rest."""
-        return float(np.where(np.isnan(self.real), self.dreamt, self.real).mean())
+    logits: Tensor
+    dreamt: PerClass
+    real: PerClass
+    accuracy: float
+    loss: float
+    due: int
 
 
 class ClassObjective:
     def __init__(self, model: nn.Module, summary: "ClassSummary", options: NightOptions) -> None:
         self.summary, self.split = summary, Split(model, summary.point)
         self.parameters, self.left_out = self.split.parameters, self.split.left_out
-        validation.check_labels(torch.tensor(list(summary.counts)), self.split.outputs)
+        self._classes = list(summary.counts)
+        validation.check_labels(torch.tensor(self._classes), self.split.outputs)
         validation.check_trainable(self.parameters)
-        self.dreamer = summary.dreamer(options.seed)
-        self._test = DreamTestSet(self.dreamer, list(summary.counts))
-        self._real, self._bar = None, 0.0
-        if options.recent is not None:
-            recent = batches(options.recent, options.adapter)
-            self._real = RealTestSet(self.split, self._test, recent)
+        self._logits, dreamer = Logits(self.split), summary.dreamer(options.seed)
+        self.test = DreamTestSet(dreamer, self._classes)
+        self.training = DreamTraining(self._logits, dreamer, summary.counts, options.priors)
+        self._recent = None if options.recent is None else self._sampled(options)
+        self._records = ClassRecord(*np.array(list(summary.records.values())).T)
+        self._unknown = sorted({*range(self.split.outputs)} - {*self._classes, *summary.retired})
+        self._retire = self._retirement()
+        self._first: Tensor | None = None
 
     def default_stages(self) -> Sequence[Stage]:
         return [DreamReplay()]
 
-    def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """Endless dreams to train on, with their labels."""
-        for dreams, labels in self.dreamer.batches(size):
-            if self.split.takes_fewer_tokens:
-                dreams = thinned(dreams.view(size, *self.summary.point.shape))
-            yield dreams, labels
+    def schedule(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        due = self._retire and (stages or not self._retire.is_done)
+        return [*stages, self._retire] if self._retire and due else stages
 
     def replay_plan(self, batch_size: int | None) -> ReplayPlan:
-        usual = self.split.batch_size(BATCH_SIZE)
-        stream = self.batches(batch_size or usual)
-        loss = partial(cross_entropy, Logits(self.split, next(stream)[0]), smoothing=SMOOTHING)
-        dreams = DREAMS_PER_SAMPLE * sum(self.summary.counts.values())
-        steps = int(np.clip(dreams // (usual if self.summary.point.tokens else BATCH_SIZE), *STEPS))
-        return ReplayPlan(loss, stream, batch_size or usual, steps, self._rate(), self._paces())
+        return self.training.plan(batch_size)
 
     def score(self) -> ClassScore:
-        answers = self.split.predict(self._test.dreams)
-        unknown = np.full(len(self._test.classes), np.nan)
-        real = self._real.recall(self.split) if self._real else unknown
-        return ClassScore(answers, self._test.marked(answers), real)
+        logits = self._logits.of_many(self.test.dreams)
+        dreamt, losses = self._marks(logits, self.test.labels)
+        if self._first is None:
+            self._first, self._forgetting = logits, self._forgetting_in(logits)
+            self._at_risk = unobserved.are_trained(self._logits, self.test, logits, self._unknown)
+        real = real_losses = np.full_like(dreamt, np.nan)
+        if self._recent:
+            rows, labels = self._recent
+            real, real_losses = self._marks(self._logits.of_many(rows), labels)
+        # Real samples speak for their classes, and dreams for the rest.
+        believed = np.where(np.isnan(real), dreamt * self._ratios(logits is self._first), real)
+        accuracy = self.training.priors.numpy() @ believed
+        loss = self.training.shares.numpy() @ np.where(np.isnan(real), losses, real_losses)
+        due = bool(self._retire and not self._retire.is_done)
+        return ClassScore(logits, dreamt, real, float(accuracy), float(loss), due)
 
     def needs_night(self, score: ClassScore) -> bool:
-        gain = least_gain(self.summary, score.dreamt, self._test.per_class)
-        if gain is not None:
-            check_observed(self.summary, score.answers, self._test.labels)
-            self._bar = score.dreamt.mean() + gain
-        return gain is not None
+        if self._forgetting.is_real:
+            unobserved.check_latest_was_observed(
+                score.logits.argmax(1), self.test.labels, self._unknown, self.summary.records
+            )
+        fallen = self._recent and np.nanmean(self._records.real_recall - score.real) > LEAST_GAIN
+        return bool(self._forgetting.is_real or fallen) and not self._at_risk
 
     def improves(self, new: ClassScore, old: ClassScore) -> bool:
-        return bool(new.dreamt.mean() >= self._bar) and new.accuracy - old.accuracy >= LEAST_GAIN
+        if new.due < old.due:
+            return True
+        gain = new.accuracy - old.accuracy
+        if self._recent and not self._forgetting.is_real:  # Then dreams have nothing to add.
+            gain = min(gain, float(np.nanmean(new.real - old.real)))
+            return gain >= LEAST_GAIN and not self._at_risk
+        sharper = old.loss - new.loss >= LEAST_GAIN and gain > -LEAST_GAIN / 2
+        return (gain >= LEAST_GAIN or sharper) and not self._at_risk
 
     def report(
         self, before: ClassScore, after: ClassScore, runs: Sequence[StageRun]
     ) -> SleepReport:
-        classes, mixtures = self._test.classes, self.summary.source.mixtures
+        mixtures = self.summary.source.mixtures
         return SleepReport(
-            classes=classes,
-            observed=np.array([self.summary.recalls[label].dreamt for label in classes]),
+            classes=self._classes,
+            observed=np.asarray(self._records.recall),
             before=before.dreamt,
             after=after.dreamt,
             stages=[
                 StageReport(r.name, r.kept, r.score.dreamt, r.seconds, *r.outcome) for r in runs
             ],
             borrowers=[label for label, one in mixtures.items() if not one.has_spread],
-            unknown_outputs=sorted(set(range(self.split.outputs)) - set(classes)),
-            recent=(float(np.nanmean(before.real)), float(np.nanmean(after.real)))
-            if self._real
-            else None,
+            unknown_outputs=self._unknown,
+            recent=self._recent and (float(np.nanmean(before.real)), float(np.nanmean(after.real))),
+            causes=list(self._causes(after, any(r.kept and r.name != Retire.name for r in runs))),
+            faithful=are_faithful(self.summary.records),
+            accuracy=(before.accuracy, after.accuracy),
         )
 
-    def _paces(self) -> Rate:
-        """At the rate that a head needs, a transformer's blocks would lose their pretraining."""
-        if not self.summary.point.tokens:
-            return 1.0
-        head = self.split.trace.linears[-1:]
-        return np.array([1 if layer_of(name) in head else BLOCK_PACE for name in self.parameters])
+    def _causes(self, now: ClassScore, slept: bool) -> Iterator[str]:
+        if self._at_risk:
+            yield (
+                f"The model was trained on outputs that the memory has not observed "
+                f"({listed(self._unknown)}), and a night would damage them. Observe their data, or "
+                "adopt them with Memory.of(model); memory.forget(outputs) gives them up."
+            )
+            return
+        left = self._forgetting if now.logits is self._first else self._forgetting_in(now.logits)
+        lost = left.is_real and left.accuracy > DAMAGE / 2
+        # Unfaithful dreams cannot vouch for a model that has had a later task to forget by.
+        if not are_faithful(self.summary.records) and (slept or lost or self.summary.tasks > 1):
+            yield (
+                "The dreams are not faithful: the model responds to them differently than to real "
+                "samples. Remember a later layer's input, as Memory() without `at` does."
+            )
+        elif lost:
+            yield (
+                f"The model has lost about {left.accuracy:.0%} of accuracy, and the night did not "
+                "bring it back. Try the default stages, or DreamReplay with more steps."
+            )
+        elif slept and (cost := self._cost_of_dreams(now)) > DAMAGE:
+            yield (
+                f"The dreams are too easy: a model trained on them gets {cost:.0%} less of real "
+                "samples right. Raise Memory(budget=...), or keep some real samples for training."
+            )
 
-    def _rate(self) -> float:
-        """A share of the usual size of a weight, 1 / sqrt(inputs), or of its actual size."""
-        parameters = list(self.parameters.values())
-        weights = [parameter for parameter in parameters if parameter.ndim > 1] or parameters
-        count = sum(weight.numel() for weight in weights)
-        usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
-        actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
-        return float(max(RATE_PER_USUAL_WEIGHT * usual, RATE_PER_ACTUAL_WEIGHT * actual))
+    def _cost_of_dreams(self, now: ClassScore) -> float:
+        """The accuracy on dreams that real samples lack, apart from what training on them would
+        only have learned by heart."""
+        ratios = self._ratios(as_trained=False) * np.maximum(self._records.trained_ratio, 1)
+        return float(self.training.priors.numpy() @ (now.dreamt * (1 - ratios)))
 
+    def _ratios(self, as_trained: bool) -> PerClass:
+        """Each class's recall on real samples over that on dreams, as `observe` found it."""
+        if not as_trained:
+            most = 1 if are_faithful(self.summary.records) else UNFAITHFUL_RATIO
+            return np.asarray(np.minimum(self._records.slept_ratio, most))
+        # What a model gained by fitting its very training rows is the first thing that it forgets.
+        most = 1 if self._forgetting.is_real else np.inf
+        return np.asarray(np.minimum(self._records.trained_ratio, most))
 
-def cross_entropy(
-    logits: Logits, dreams: Tensor, labels: Tensor, *, sharpness: float = 1, smoothing: float = 0
-) -> Tensor:
-    scores = sharpness * logits(dreams)
-    return functional.cross_entropy(scores, labels.to(scores.device), label_smoothing=smoothing)
+    def _marks(self, logits: Tensor, labels: Tensor) -> tuple[PerClass, PerClass]:
+        """Each class's recall and loss, or NaN if it has no row."""
+        adjusted = logits + self.training.offsets.cpu()
+        marks = (
+            logits.argmax(1) == labels,
+            functional.cross_entropy(adjusted, labels, reduction="none"),
+        )
+        recall, loss = (
+            class_means(one, labels, self.split.outputs)[self._classes] for one in marks
+        )
+        return recall, loss
+
+    def _forgetting_in(self, logits: Tensor) -> Forgetting:
+        return Calibration(logits, self.summary.records, self.training.priors).forgetting()
+
+    def _retirement(self) -> Retire | None:
+        head = self._logits.head
+        retired = [label for label in self.summary.retired if head and label < head.out_features]
+        if head and head.out_features > 1 and retired and self.split.may_change(head.weight):
+            return Retire(head, retired, self._classes)
+        return None
+
+    def _sampled(self, options: NightOptions) -> LabelledRows:
+        reservoir = Reservoir()
+        for inputs, labels in batches(options.recent, options.adapter):
+            if unseen := sorted(set(labels.tolist()) - set(self._classes)):
+                raise InputError(
+                    f"The recent data has class {unseen[0]}, which the memory lacks: "
+                    "call memory.observe(model, data) before sleep()."
+                )
+            reservoir.add(self.split.read(inputs)[0], labels)
+        return reservoir.sample()

@@ -10,7 +10,7 @@ from slowwave.dreaming.replay import replay
 
 @dataclass(frozen=True)
 class DreamReplay:
-    """Train on fresh dreams, balanced by class, with Adam and cross-entropy.
+    """Train on fresh dreams with Adam and cross-entropy.
 
     Args:
         steps: Batches to train on. By default there are four dreams for each sample observed,

@@ -67,11 +67,11 @@ class SpikeReplay:
         split, chains = objective.split, []
         reasons: dict[str, str] = {}
         for layers in split.trace.chains:
-            activity = objective.summary.activities.get(layers[0])
-            if obstacle := self._obstacle(split, layers, activity):
-                reasons |= dict.fromkeys(layers, obstacle)
-            elif activity and any(map(split.may_change, split.weights(layers))):
-                chains.append(activity)
+            if np.ndim(self.thresholds) and np.size(self.thresholds) != len(layers):  # type: ignore[arg-type]
+                reason = f"in a chain of {len(layers)} layers, which needs as many thresholds"
+                reasons |= dict.fromkeys(layers, reason)
+            elif any(map(split.may_change, split.weights(layers))):
+                chains.append(Activity(split, layers, objective.test.dreams))
         left_out = _unchained(split) | reasons | split.left_out
         found = {"chains": [chain.layers for chain in chains]}
         if self.thresholds is not None:
@@ -82,16 +82,8 @@ class SpikeReplay:
 
         from slowwave.consolidation.stages.spike_search import Naps  # Numba is slow to import.
 
-        kept = Naps(objective, chains, context.seed).take(self.naps) if chains else 0
+        kept = Naps(objective.training, chains, context.seed).take(self.naps) if chains else 0
         return StageOutcome(found | {"naps": self.naps, "naps_kept": kept}, left_out)
-
-    def _obstacle(self, split: Split, layers: list[str], activity: Activity | None) -> str:
-        width = split.weights(layers)[0].shape[1]
-        if activity is None or (activity.layers, activity.summary.shape[1]) != (layers, width):
-            return "in a chain that the memory has not observed"
-        if np.ndim(self.thresholds) and np.size(self.thresholds) != len(layers):  # type: ignore[arg-type]
-            return f"in a chain of {len(layers)} layers, which needs as many thresholds"
-        return ""
 
     def _fixed_night(self, split: Split, chain: Activity, seed: int) -> None:
         from slowwave.spiking import calibrate
@@ -101,7 +93,7 @@ class SpikeReplay:
         precision = torch.promote_types(weights[0].dtype, torch.float32)
         matrices = [weight.detach().to("cpu", precision).numpy() for weight in weights]
         scales = calibrate(matrices, chain.peaks, self.gain or 0)
-        mean = chain.scaled(chain.summary[0]).numpy()
+        mean = chain.mean.numpy()
         if self.window and (side := math.isqrt(len(mean))) ** 2 == len(mean):
             mean = mean.reshape(side, side)
         result = replay_mean(matrices, scales, mean, seed, self)

@@ -15,9 +15,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from slowwave.consolidation.objectives.classes import ClassObjective, cross_entropy
+from slowwave.consolidation.classification.training import DreamTraining
 from slowwave.models.activity import Activity
-from slowwave.models.logits import Logits
 from slowwave.spiking import Rule, Stimulus, night
 
 STEPS = 64
@@ -44,18 +43,17 @@ MOST_PROMISED = 2.5
 class Naps:
     """Naps for the given chains of a model, which take turns."""
 
-    def __init__(self, objective: ClassObjective, chains: Sequence[Activity], seed: int) -> None:
-        self._objective, self._chains = objective, chains
+    def __init__(self, training: DreamTraining, chains: Sequence[Activity], seed: int) -> None:
+        self._training, self._chains = training, chains
         self._random = np.random.default_rng(seed)
-        self._batches = objective.batches(objective.split.batch_size(DREAMS))
+        self._batches = training.batches(training.split.batch_size(DREAMS))
         dreams, _ = next(self._batches)
-        logits = Logits(objective.split, dreams)
-        spread = float(logits(dreams).std(1).mean().clamp(min=1e-6))
-        self._loss = partial(cross_entropy, logits, sharpness=LOGIT_SPREAD / spread)
+        spread = float(training.logits(dreams).std(1).mean().clamp(min=1e-6))
+        self._loss = partial(training.loss, sharpness=LOGIT_SPREAD / spread)
         self._initial_squares = {
             weight: float(weight.float().square().sum().clamp(min=1e-12))
             for chain in chains
-            for weight in objective.split.weights(chain.layers)
+            for weight in training.split.weights(chain.layers)
         }
 
     def take(self, count: int) -> int:
@@ -63,7 +61,7 @@ class Naps:
         return sum(self._take(self._chains[nap % len(self._chains)]) for nap in range(count))
 
     def _take(self, chain: Activity) -> bool:
-        split = self._objective.split
+        split = self._training.split
         weights = split.weights(chain.layers)
         napped = zip(weights, self._run_rule(weights, self._cue(chain)), strict=True)
         proposed = {weight: new for weight, new in napped if split.may_change(weight)}
@@ -71,7 +69,7 @@ class Naps:
 
     def _cue(self, chain: Activity) -> Tensor:
         """The chain's mean input for one class, in [0, 1]."""
-        split, dreamer = self._objective.split, self._objective.dreamer
+        split, dreamer = self._training.split, self._training.dreamer
         label = int(self._random.choice(dreamer.classes))
         inputs: list[Tensor] = []
         first = split.model.get_submodule(chain.layers[0])

@@ -7,11 +7,18 @@ import torch
 from torch import Tensor
 
 from slowwave.core.errors import InputError
+from slowwave.dreaming.gaussian import influence
 from slowwave.dreaming.gaussian.budget import MEAN_AND_VARIANCE, Plan, plan
 from slowwave.dreaming.gaussian.layout import flattened, unflattened
-from slowwave.dreaming.gaussian.mixture import Mixture
-from slowwave.dreaming.gaussian.moments import combine, measure, pack, unpack
-from slowwave.dreaming.gaussian.sampler import Bounds, Dreamer, mean_spread
+from slowwave.dreaming.gaussian.mixture import (
+    FEWEST_SAMPLES,
+    SAMPLES_PER_DIRECTION,
+    Bounds,
+    Mixture,
+    normal,
+)
+from slowwave.dreaming.gaussian.moments import Moments, around, combine, measure, pack, unpack
+from slowwave.dreaming.gaussian.sampler import Dreamer, mean_spread
 
 DEFAULT_BUDGET = 2_000_000
 DEFAULT_LEAST = Plan(axes=32, components=1, rank=0)
@@ -43,6 +50,21 @@ class Statistics(NamedTuple):
 
     def updater(self, budget: int | None, reserved: int) -> "Gatherer":
         return Gatherer(self, budget, reserved + self.overhead)
+
+    def relabelled(self, labels: Mapping[int, int]) -> "Statistics":
+        """The classes that are keys of `labels`, under its values. Those that share one merge."""
+        borrowed, mixtures = mean_spread(*self), {}
+        for new in sorted(set(labels.values())):
+            parts = [self.mixtures[old] for old in labels if labels[old] == new]
+            mixtures[new] = parts[0]
+            if len(parts) > 1:
+                room = sum(part.nbytes for part in parts)
+                whole = plan(sum(part.samples for part in parts), len(borrowed), room)
+                moments = [unpack(part, borrowed) for part in parts]
+                mixtures[new] = pack(
+                    combine(moments, whole, torch.Generator().manual_seed(0)), whole
+                )
+        return Statistics(mixtures, self.bounds)
 
     def sampler(self, generator: torch.Generator) -> Dreamer:
         return Dreamer(*self, generator)
@@ -79,7 +101,6 @@ class Gatherer:
 
     def add(self, rows: Tensor, labels: Tensor) -> None:
         """Take in flat float32 samples."""
-        self._bounds = self._bounds.widened(rows)
         while len(rows):
             count = min(len(rows), len(self._rows) - self._waiting)
             free = slice(self._waiting, self._waiting + count)
@@ -104,23 +125,61 @@ class Gatherer:
         classes, counts = (part.tolist() for part in torch.unique(labels, return_counts=True))
         self._classes.update(classes)
         groups = torch.split(labels.argsort(stable=True), counts)
+        small = {}
         for label, members in zip(classes, groups, strict=True):
-            self._fold(label, self._rows.index_select(0, members))
+            rows, distinct = influence.without_excess_copies(self._rows.index_select(0, members))
+            if distinct < FEWEST_SAMPLES:
+                small[label] = rows, distinct
+            else:
+                self._fold_rows(label, rows, distinct)
+        if small:
+            self._fold_centres(small)
 
-    def _fold(self, label: int, samples: Tensor) -> None:
-        known = self._mixtures.get(label)
-        count = len(samples) + (known.samples if known else 0)
+    def _fold_rows(self, label: int, rows: Tensor, distinct: int) -> None:
+        rows, bounds = influence.winsorised(rows)
+        self._bounds = self._bounds.widened(torch.stack(bounds))
+        count = distinct + (self._mixtures[label].samples if label in self._mixtures else 0)
         whole = plan(count, self._features, self._allowance())
-        own = whole._replace(components=max(1, round(whole.components * len(samples) / count)))
-        moments = measure(samples, own, self._generator)
-        if known:
+        own = whole._replace(
+            axes=min(whole.axes, distinct // SAMPLES_PER_DIRECTION),
+            components=max(1, round(whole.components * distinct / count)),
+        )
+        self._fold(label, measure(rows, distinct, own, self._generator))
+
+    def _fold_centres(self, groups: dict[int, tuple[Tensor, int]]) -> None:
+        """Of a group too small to hide its rows, only a blurred centre is kept."""
+        lenders = [one for one in self._mixtures.values() if one.has_spread]
+        spread = mean_spread(self._mixtures, self._bounds)
+        if not (lenders and spread.any()):
+            lenders, spread = [], influence.guessed_spread([rows for rows, _ in groups.values()])
+
+        def deviation(generator: torch.Generator) -> Tensor:
+            if not lenders:
+                return spread * normal(generator, 1, self._features)[0]
+            lender = lenders[int(torch.randint(len(lenders), (), generator=generator))]
+            return lender.deviations(1, generator)[0]
+
+        known = self._bounds
+        for label, (rows, distinct) in groups.items():
+            centre = influence.blurred_centre(rows, spread, known, deviation)
+            room = 2 * spread.where((centre < known.low) | (centre > known.high), 0)
+            self._bounds = self._bounds.widened(torch.stack([centre - room, centre + room]))
+            self._fold(label, around(centre, spread, distinct))
+
+    def _fold(self, label: int, moments: Moments) -> None:
+        parts = [moments]
+        if known := self._mixtures.get(label):
             borrowed = None if known.has_spread else mean_spread(self._mixtures, self._bounds)
-            moments = combine([unpack(known, borrowed), moments], whole, self._generator)
-        self._mixtures[label] = pack(moments, whole)
+            parts.insert(0, unpack(known, borrowed))
+        count = sum(int(part.clusters.counts.sum()) for part in parts)
+        whole = plan(count, self._features, self._allowance())
+        self._mixtures[label] = pack(
+            combine(parts, whole, self._generator) if known else moments, whole
+        )
 
     def _allowance(self) -> int:
         classes = len(self._classes)
-        per_class = 36  # its label, sizes and recalls, which are kept beside its mixture
+        per_class = 92  # its label, sizes and record, which are kept beside its mixture
         free = ((self._budget or DEFAULT_BUDGET) - self._reserved) // self._ways
         share = free // classes - per_class
         if self._budget is None:

@@ -16,6 +16,19 @@ def normal(generator: torch.Generator, rows: int, columns: int) -> Tensor:
     return torch.randn(rows, columns, generator=generator, dtype=torch.float32)
 
 
+class Bounds(NamedTuple):
+    """The range of each feature, apart from its few most extreme values."""
+
+    low: Tensor
+    high: Tensor
+
+    def widened(self, rows: Tensor) -> "Bounds":
+        return Bounds(self.low.minimum(rows.amin(0)), self.high.maximum(rows.amax(0)))
+
+    def clip(self, rows: Tensor) -> Tensor:
+        return rows.clamp_min_(self.low).clamp_max_(self.high)
+
+
 class Mixture(NamedTuple):
     """A class of d features, as K components of r directions each, in a subspace of R axes.
 
@@ -28,7 +41,7 @@ class Mixture(NamedTuple):
     power of two nearest to each feature's range, which lets float16 hold features of any scale.
     """
 
-    counts: Tensor  # K, int64: the samples behind each component
+    counts: Tensor  # K, int64: the distinct samples behind each component
     mean: Tensor  # d, float32
     exponents: Tensor  # d, int8; all that follows is float16
     residual: Tensor  # d

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from slowwave.core.matmul import product
 from slowwave.dreaming.gaussian.budget import Plan
 from slowwave.dreaming.gaussian.clusters import Clusters, cluster
-from slowwave.dreaming.gaussian.mixture import SAMPLES_PER_DIRECTION, Mixture, normal
+from slowwave.dreaming.gaussian.mixture import SAMPLES_PER_DIRECTION, Mixture
 
 SPARE_AXES = 10
-POWER_ITERATIONS = 3
-NARROW, MANY_ROWS = 512, 4096
+MOST_EXACT = 1024
+MOST_LEVERAGE = 0.8
+"""A row with more leverage has an axis to itself, from which it could be read back."""
+REFITS = 2
 
 
 class Moments(NamedTuple):
@@ -25,16 +28,32 @@ class Moments(NamedTuple):
     clusters: Clusters
 
 
-def measure(samples: Tensor, plan: Plan, generator: torch.Generator) -> Moments:
-    """The moments of rows of float32 samples, all of one class."""
-    low, high = samples.amin(0), samples.amax(0)
-    unit = _power_of_two(high - low)
-    rows = (samples - low).div_(unit)
-    offset = rows.mean(0)
-    rows -= offset
-    basis = _principal_axes(rows, plan.axes, generator)
-    clusters = cluster(rows @ basis.T, plan.components, generator)
+def measure(samples: Tensor, distinct: int, plan: Plan, generator: torch.Generator) -> Moments:
+    """The moments of one class's rows, less those that would have an axis of their own."""
+    for refits_left in range(REFITS, -1, -1):
+        low, high = samples.amin(0), samples.amax(0)
+        unit = _power_of_two(high - low)
+        rows = (samples - low).div_(unit)
+        offset = rows.mean(0)
+        rows -= offset
+        basis = _principal_axes(rows, plan.axes, generator)
+        places = rows @ basis.T
+        ordinary = _leverage(places) * (len(rows) / distinct) <= MOST_LEVERAGE
+        if ordinary.all() or not refits_left or ordinary.sum() <= len(rows) / 2:
+            break
+        samples = samples[ordinary]
+    clusters = cluster(places, plan.components, generator)
+    # Copies of a row give it weight, and are no more evidence.
+    counts = (clusters.counts.cumsum(0) * distinct // len(rows)).diff(prepend=torch.zeros(1).long())
+    clusters = Clusters(*(part[counts > 0] for part in clusters._replace(counts=counts)))
     return Moments(low + offset * unit, unit, rows.square_().mean(0), basis, clusters)
+
+
+def around(centre: Tensor, spread: Tensor, count: int) -> Moments:
+    """The moments of `count` rows of which only the centre is known, with a borrowed spread."""
+    unit, nothing = _power_of_two(4 * spread), centre.new_zeros
+    clusters = Clusters(torch.tensor([count]), nothing(1, 0), nothing(1, 0, 0))
+    return Moments(centre, unit, (spread / unit) ** 2, nothing(0, len(centre)), clusters)
 
 
 def combine(parts: Sequence[Moments], plan: Plan, generator: torch.Generator) -> Moments:
@@ -89,8 +108,7 @@ def unpack(mixture: Mixture, borrowed: Tensor | None = None) -> Moments:
     covariances = directions.mT @ directions + torch.diag_embed(mixture.scatter.float() ** 2)
     clusters = Clusters(mixture.counts, mixture.centres.float(), covariances)
     if borrowed is not None and not mixture.has_spread:
-        unit = _power_of_two(4 * borrowed)
-        return Moments(mixture.mean, unit, (borrowed / unit) ** 2, basis, clusters)
+        return around(mixture.mean, borrowed, mixture.samples)
     variance = mixture.residual.float() ** 2 + _explained(clusters, basis)
     return Moments(mixture.mean, mixture.unit, variance, basis, clusters)
 
@@ -122,19 +140,20 @@ def _directions(covariances: Tensor, rank: int) -> Tensor:
     return directions.flip(-2)[..., :rank, :].float()
 
 
+def _leverage(places: Tensor) -> Tensor:
+    """How many of the axes each row accounts for."""
+    squares = places.square()
+    totals = squares.sum(0)
+    return squares @ (1 / (totals + 1e-8 * totals.sum() + 1e-30))
+
+
 def _principal_axes(rows: Tensor, axes: int, generator: torch.Generator) -> Tensor:
-    """The leading right singular vectors: of many narrow rows exactly, and otherwise by subspace
-    iteration, which is linear in both sizes."""
-    if rows.shape[1] <= NARROW and len(rows) >= MANY_ROWS:
-        return _leading((rows.T @ rows).double(), axes)
-    width = min(axes + SPARE_AXES, *rows.shape)
-    span = normal(generator, rows.shape[1], width)
-    for _ in range(POWER_ITERATIONS):
-        span = torch.linalg.qr(rows.T @ (rows @ span)).Q
-    inside = (rows @ span).double()
-    return _leading(inside.T @ inside, axes) @ span.T
-
-
-def _leading(scatter: Tensor, count: int) -> Tensor:
-    vectors: Tensor = torch.linalg.eigh(scatter).eigenvectors
-    return vectors.flip(1)[:, :count].T.float()
+    """The leading right singular vectors: exactly if that is cheap, or else by randomised SVD."""
+    if rows.shape[1] <= min(len(rows), MOST_EXACT):
+        scatter = product(rows.T.contiguous(), rows.T).double()
+        vectors: Tensor = torch.linalg.eigh(scatter).eigenvectors
+        return vectors.flip(1)[:, :axes].T.float()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.set_state(generator.get_state())
+        vectors = torch.svd_lowrank(rows, min(axes + SPARE_AXES, *rows.shape))[2]
+    return vectors[:, :axes].T

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import cycle
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from slowwave.dreaming.gaussian.mixture import Mixture, normal
+from slowwave.dreaming.gaussian.mixture import Bounds, Mixture, normal
 from slowwave.dreaming.gaussian.moments import standard_deviation
 
 GRAIN = 0.4
@@ -23,19 +22,6 @@ POOL_VALUES = 1 << 22
 CHEAP_VALUES = 1 << 16
 
 
-class Bounds(NamedTuple):
-    """The lowest and highest value that each feature has taken."""
-
-    low: Tensor
-    high: Tensor
-
-    def widened(self, rows: Tensor) -> "Bounds":
-        return Bounds(self.low.minimum(rows.amin(0)), self.high.maximum(rows.amax(0)))
-
-    def clip(self, rows: Tensor) -> Tensor:
-        return rows.clamp_min_(self.low).clamp_max_(self.high)
-
-
 def mean_spread(mixtures: Mapping[int, Mixture], bounds: Bounds) -> Tensor:
     """Each feature's standard deviation within a class, on average. Tiny classes borrow it."""
     lenders = [standard_deviation(one) for one in mixtures.values() if one.has_spread]
@@ -43,7 +29,7 @@ def mean_spread(mixtures: Mapping[int, Mixture], bounds: Bounds) -> Tensor:
 
 
 class Dreamer:
-    """An endless source of flat float32 dreams, balanced by class and within the bounds.
+    """An endless source of flat float32 dreams, within the bounds.
 
     Clipping a Gaussian to the bounds moves its mean and narrows it: black pixels turn grey, and
     a network learns to tell the classes by their haze. So each feature of each class is first
@@ -74,14 +60,23 @@ class Dreamer:
         dreams = torch.cat([self.of_class(label, per_class) for label in self.classes])
         return dreams, torch.tensor(self.classes).repeat_interleave(per_class)
 
-    def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """Shuffled batches for ever, none with a dream that came before."""
+    def batches(self, size: int, shares: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor]]:
+        """Shuffled batches for ever, none with a dream that came before.
+
+        The classes come in these shares, or else equally often.
+        """
+        shares = torch.ones(len(self.classes)) if shares is None else shares
         # Enough at a time to make each class's turn worth its overhead.
         pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
-        per_class = max(pool, size) // len(self.classes) + 1
+        ends = max(pool, size + 1) * shares.double().cumsum(0) / shares.sum()
         noises = cycle(self._static(4 * size).chunk(4))
         while True:
-            dreams, labels = self.draw(per_class)
+            # Rounding at a random offset gives even the rarest class its share in the long run.
+            offset = torch.rand((), generator=self._generator, dtype=torch.float64)
+            counts = (ends + offset).long().diff(prepend=torch.zeros(1, dtype=torch.long))
+            wanted = zip(self.classes, counts.tolist(), strict=True)
+            dreams = torch.cat([self.of_class(label, count) for label, count in wanted if count])
+            labels = torch.tensor(self.classes).repeat_interleave(counts)
             order = torch.randperm(len(labels), generator=self._generator)
             for rows in order[: len(order) // size * size].view(-1, size):
                 yield dreams.index_select(0, rows).add_(next(noises)), labels[rows]

@@ -1,0 +1,89 @@
+"""How a classifier is trained on dreams."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from slowwave.consolidation.classification.verdict import balanced
+from slowwave.consolidation.objectives.base import Priors, ReplayPlan
+from slowwave.core.checks import number
+from slowwave.core.errors import InputError, listed
+from slowwave.core.optimiser import Rate
+from slowwave.dreaming.gaussian.sampler import Dreamer
+from slowwave.dreaming.token_sets import thinned
+from slowwave.models.logits import Logits
+from slowwave.models.split import layer_of
+
+BATCH_SIZE = 256
+DREAMS_PER_SAMPLE = 4
+STEPS = (300, 1000)
+RATE_PER_USUAL_WEIGHT = 0.075
+RATE_PER_ACTUAL_WEIGHT = 0.03
+BLOCK_PACE = 0.02
+
+
+class DreamTraining:
+    """Cross-entropy on dreams, such that the model's probabilities follow the priors.
+
+    Rare classes are dreamt more often than they occur, so that they are learned. Adding the log of
+    that excess to their logits in the loss takes it out of the model again (logit adjustment).
+    """
+
+    def __init__(
+        self, logits: Logits, dreamer: Dreamer, counts: Mapping[int, int], priors: Priors = None
+    ) -> None:
+        self.logits, self.split, self.dreamer = logits, logits.split, dreamer
+        self.priors = _shares(counts, priors)
+        self.shares, self._samples = balanced(self.priors), sum(counts.values())
+        self.offsets = torch.zeros_like(logits(self.split.probe)[0])
+        self.offsets[list(counts)] = (self.shares / self.priors).log().to(self.offsets)
+
+    def loss(self, dreams: Tensor, labels: Tensor, sharpness: float = 1) -> Tensor:
+        scores = sharpness * self.logits(dreams) + self.offsets
+        return functional.cross_entropy(scores, labels.to(scores.device))
+
+    def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Endless dreams, with their labels."""
+        for dreams, labels in self.dreamer.batches(size, self.shares):
+            if self.split.takes_fewer_tokens:
+                dreams = thinned(dreams.view(size, *self.split.point.shape))
+            yield dreams, labels
+
+    def plan(self, batch_size: int | None = None) -> ReplayPlan:
+        usual = self.split.batch_size(BATCH_SIZE)
+        size = batch_size or usual
+        steps = (
+            DREAMS_PER_SAMPLE * self._samples // (usual if self.split.point.tokens else BATCH_SIZE)
+        )
+        steps = int(np.clip(steps, *STEPS))
+        return ReplayPlan(self.loss, self.batches(size), size, steps, self._rate(), self._paces())
+
+    def _paces(self) -> Rate:
+        """At the rate that a head needs, a transformer's blocks would lose their pretraining."""
+        if not self.split.point.tokens:
+            return 1.0
+        head, names = self.split.trace.linears[-1:], self.split.parameters
+        return np.array([1 if layer_of(name) in head else BLOCK_PACE for name in names])
+
+    def _rate(self) -> float:
+        """A share of the usual size of a weight, 1 / sqrt(inputs), or of its actual size."""
+        parameters = list(self.split.parameters.values())
+        weights = [parameter for parameter in parameters if parameter.ndim > 1] or parameters
+        count = sum(weight.numel() for weight in weights)
+        usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
+        actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
+        return float(max(RATE_PER_USUAL_WEIGHT * usual, RATE_PER_ACTUAL_WEIGHT * actual))
+
+
+def _shares(counts: Mapping[int, int], priors: Priors) -> Tensor:
+    if priors is None or (isinstance(priors, str) and priors == "equal"):
+        priors = dict.fromkeys(counts, 1) if priors else counts
+    if not isinstance(priors, Mapping):
+        raise InputError(f"priors must be 'equal' or a share for each class, not {priors!r}.")
+    if odd := sorted(set(priors) ^ set(counts), key=str):
+        raise InputError(f"priors must have the memory's classes, and differs in {listed(odd)}.")
+    shares = [number(f"The prior of class {label}", priors[label], above=0) for label in counts]
+    return torch.tensor(shares, dtype=torch.float64) / sum(shares)
