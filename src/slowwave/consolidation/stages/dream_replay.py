@@ -16,7 +16,7 @@ class DreamReplay:
         steps: Batches to train on. By default there are four dreams for each sample observed,
             in 300 to 1,000 steps.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
-            size of their weights: about 0.003 for a 784-400-400-10 network. On dreams of
+            size of their weights: about 0.005 for a 784-400-400-10 network. On dreams of
             tokens it is the head's, and the blocks learn at a fiftieth of it.
         batch_size: Dreams in a batch. By default 256, or 32 if they are tokens, and fewer if
             they are very large.

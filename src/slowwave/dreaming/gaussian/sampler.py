@@ -12,7 +12,7 @@ from slowwave.dreaming.gaussian.moments import standard_deviation
 GRAIN = 0.4
 """The share of the noise outside a class's subspace that its dreams carry."""
 
-STATIC, MOST_STATIC = 2.0, 0.75
+STATIC, MOST_STATIC = 3.0, 1.1
 """Dreams to train on also get noise that is alike for all classes, in place of the fine detail that
 a model must learn to ignore: a multiple of the mean residual, up to a share of the mean spread."""
 
