@@ -316,10 +316,9 @@ def test_a_binary_model_with_one_logit(school, kind, last):
     assert sw.sleep(model, memory).status == "mended"
     answers = (layers(x)[:, 0] > 0).long()
     assert (answers == y).float().mean() > 0.97
-    sw.grow_output(layers, 2)
-    assert layers(x).shape[1] == 1
-    sw.grow_output(layers, 3)
-    assert layers(x).argmax(1).equal(answers)
+    for outputs in (2, 3):
+        sw.grow_output(layers, outputs)
+        assert layers(x).argmax(1).equal(answers)
 
 
 @pytest.mark.parametrize("at", [None, "2"])

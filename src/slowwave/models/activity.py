@@ -18,6 +18,7 @@ class Activity:
 
     def __init__(self, split: Split, layers: list[str], rows: Tensor) -> None:
         self.layers, self.peaks = layers, [0.0] * len(layers)
+        self._rows = 0
         self._inputs: list[Tensor] = []
         with ExitStack() as hooks:
             for depth, name in enumerate(layers):
@@ -25,9 +26,9 @@ class Activity:
                 hooks.enter_context(layer.register_forward_hook(partial(self._note, depth)))
             for part in torch.split(rows, split.batch_size(512)):
                 split(part)
-        means, lows, highs = torch.stack(self._inputs, dim=1)
+        sums, lows, highs = torch.stack(self._inputs, dim=1)
         self._low, self._high = lows.amin(0), highs.amax(0)
-        self.mean = self.scaled(means.mean(0))
+        self.mean = self.scaled(sums.sum(0) / self._rows)
 
     def scaled(self, values: Tensor) -> Tensor:
         shares: Tensor = (values - self._low) / (self._high - self._low)
@@ -39,4 +40,5 @@ class Activity:
         self.peaks[depth] = max(self.peaks[depth], float(output.max()))
         if depth == 0:
             rows = args[0].reshape(-1, args[0].shape[-1]).float()
-            self._inputs.append(torch.stack([rows.mean(0), rows.amin(0), rows.amax(0)]).cpu())
+            self._rows += len(rows)
+            self._inputs.append(torch.stack([rows.sum(0), rows.amin(0), rows.amax(0)]).cpu())

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from slowwave.core.errors import InputError
 from slowwave.models.forward import layer_named, uncompiled
 
-NOISE = 0.5
+NOISE = 0.3
 """Of the spread of the old rows. Equal rows would give a backbone nothing to tell classes by."""
 
 BIAS_MARGIN = 1.0
@@ -18,7 +18,7 @@ def grow_output(model: nn.Module, outputs: int, *, layer: str | None = None) -> 
     Each new logit starts a little below the mean of the old ones, so that the model answers as
     before. The layer gets new parameters: make the optimizer afterwards.
 
-    A lone logit already serves two classes. Grown to more, it becomes the logit of class 1, and
+    A lone logit already serves two classes. Grown, it becomes the logit of class 1, and
     class 0 gets a logit of zero: train with cross-entropy from then on.
 
     Args:
@@ -39,7 +39,7 @@ def grow_output(model: nn.Module, outputs: int, *, layer: str | None = None) -> 
             f"The output layer already has {present} outputs, more than {outputs}. "
             "Give the number of classes in all; if that is another layer, name it with layer=."
         )
-    if outputs <= max(present, 2):
+    if outputs == present:
         return
     for linear in copies:
         _grow(linear, outputs)
@@ -70,8 +70,9 @@ def _grow(linear: nn.Linear, outputs: int) -> None:
         if name == "bias":
             new = (mean - BIAS_MARGIN).expand(outputs - len(rows))
         else:
-            # Only downwards: on inputs that come from a ReLU, a new output can then never win.
-            noise = torch.randn(outputs - len(rows), len(mean), generator=generator).clamp(max=0)
+            noise = torch.randn(outputs - len(rows), len(mean), generator=generator)
+            # With no bias to hold a new output back, noise that only lowers it does so.
+            noise = noise.clamp(max=0) if linear.bias is None else noise
             new = mean + NOISE * (rows - mean).std() * noise.to(old)
         setattr(linear, name, nn.Parameter(torch.cat([rows, new]), old.requires_grad))
     linear.out_features = outputs
