@@ -40,7 +40,7 @@ bench: .venv/installed
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet uv
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
-		--editable ".[all]"
+		--editable ".[backbones,cluster,excel,explore,lightning,text,tune]"
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest httpx hypothesis pytest
 	touch $@
 

@@ -23,29 +23,28 @@ class Adam:
 
     def __init__(self, parameters: Iterable[Tensor], beta2: float = 0.999) -> None:
         self.parameters, self.beta2 = list(parameters), beta2
-        self._weights = [
+        self.weights = [
             p.detach().to(torch.promote_types(p.dtype, torch.float32)) for p in self.parameters
         ]
-        self.means = [torch.zeros_like(weight) for weight in self._weights]
-        self.squares = [torch.zeros_like(weight) for weight in self._weights]
-        self.steps = [weight.new_zeros((), dtype=torch.float32) for weight in self._weights]
+        self.means = [torch.zeros_like(weight) for weight in self.weights]
+        self.squares = [torch.zeros_like(weight) for weight in self.weights]
+        self.steps = [weight.new_zeros((), dtype=torch.float32) for weight in self.weights]
 
     @torch.no_grad()
     def step(self, grads: Sequence[Tensor], rate: Rate) -> None:
-        grads = list(map(_laid_out_like, grads, self._weights))
         if isinstance(rate, np.ndarray):
             for index, own in enumerate(rate.tolist()):
                 self._update(slice(index, index + 1), grads, own)
         else:
             self._update(slice(None), grads, rate)
-        for parameter, weight in zip(self.parameters, self._weights, strict=True):
+        for parameter, weight in zip(self.parameters, self.weights, strict=True):
             if parameter.dtype != weight.dtype:
                 parameter.copy_(weight)
 
-    def _update(self, part: slice, grads: list[Tensor], rate: float) -> None:
+    def _update(self, part: slice, grads: Sequence[Tensor], rate: float) -> None:
         adam(
-            self._weights[part],
-            grads[part],
+            self.weights[part],
+            list(map(_laid_out_like, grads[part], self.weights[part])),
             self.means[part],
             self.squares[part],
             [],

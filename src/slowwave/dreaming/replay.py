@@ -1,25 +1,47 @@
 """Training on dreams."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from slowwave.core.optimiser import Adam, Rate
+from slowwave.core.progress import track
 
 WARM_UP_STEPS = 20
 
 
+class Checkpoint(Protocol):
+    """Lets a replay that was killed go on where it was."""
+
+    def restore(self, adam: Adam) -> int:
+        """Bring back the weights and Adam's state, if any were saved, and give the steps done."""
+
+    def save(self, adam: Adam, done: int) -> None:
+        """Called after each step."""
+
+
 def replay(
-    loss: Callable[[Tensor, Tensor], Tensor],
+    loss: Callable[..., Tensor],
     parameters: Sequence[Tensor],
-    batches: Iterator[tuple[Tensor, Tensor]],
+    batches: Iterator[Any],
     steps: int,
     learning_rate: Rate,
+    *,
+    warm_up: int = WARM_UP_STEPS,
+    progress: bool = False,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
-    """Take Adam steps on `loss(dreams, labels)`, at a rate that warms up and then falls to zero."""
+    """Take Adam steps on `loss(*batch)`, at a rate that warms up and then falls to zero."""
     adam = Adam(parameters, beta2=0.99)
-    for step in range(steps):
+    done = checkpoint.restore(adam) if checkpoint else 0
+    batches = islice(batches, done, None)
+    for step in track(range(done, steps), "Dream replay", progress):
         with torch.enable_grad():
             grads = torch.autograd.grad(loss(*next(batches)), parameters, materialize_grads=True)
-        adam.step(grads, learning_rate * (min(1, (step + 1) / WARM_UP_STEPS) * (1 - step / steps)))
+        adam.step(grads, learning_rate * (min(1, (step + 1) / warm_up) * (1 - step / steps)))
+        del grads  # or two sets would be alive during the next step
+        if checkpoint:
+            checkpoint.save(adam, step + 1)

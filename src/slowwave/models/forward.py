@@ -95,7 +95,7 @@ class Snapshot:
     """A copy of some weights, to go back to. As a context, it goes back after any error."""
 
     def __init__(self, tensors: Iterable[Tensor]) -> None:
-        self._pairs = [(tensor, tensor.detach().clone()) for tensor in tensors]
+        self._pairs = [(tensor, tensor.detach().to("cpu", copy=True)) for tensor in tensors]
 
     @torch.no_grad()
     def restore(self) -> None:

@@ -1,0 +1,1 @@
+"""All that touches a causal language model of transformers, or its tokenizer."""
