@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from slowwave.consolidation import Downscale as Downscale
     from slowwave.consolidation import DreamReplay as DreamReplay
     from slowwave.consolidation import Memory as Memory
     from slowwave.consolidation import SleepReport as SleepReport
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     )
 
 _HOMES = {
+    "Downscale": "consolidation",
     "DreamReplay": "consolidation",
     "Memory": "consolidation",
     "SleepReport": "consolidation",

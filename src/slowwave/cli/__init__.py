@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 import slowwave
-from slowwave.cli import demo, evaluate, explore, learn, list_presets, predict, report, run, tune
+from slowwave.cli import (
+    demo,
+    evaluate,
+    explore,
+    learn,
+    list_presets,
+    predict,
+    report,
+    run,
+    sleep,
+    tune,
+)
 from slowwave.core.errors import SlowwaveError
 
 app = typer.Typer(
@@ -23,6 +34,7 @@ app.command()(tune.tune)
 app.command()(learn.learn)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
+app.command()(sleep.sleep)
 app.command()(explore.explore)
 
 

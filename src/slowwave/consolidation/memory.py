@@ -10,6 +10,7 @@ from torch import nn
 
 from slowwave.consolidation.classification.observing import check_first_batch, observe_first
 from slowwave.consolidation.classification.summary import ClassSummary
+from slowwave.consolidation.language.summary import TextSummary
 from slowwave.consolidation.summary import Summary
 from slowwave.core.checks import whole_number
 from slowwave.core.errors import InputError, StorageError, listed
@@ -19,7 +20,7 @@ from slowwave.models.batches import Adapter, batches
 from slowwave.models.forward import eval_mode, uncompiled
 
 FORMAT = Format("memory", version=2)
-KINDS: dict[str, type[Summary]] = {"classes": ClassSummary}
+KINDS: dict[str, type[Summary]] = {"classes": ClassSummary, "text": TextSummary}
 
 
 class Memory:
@@ -49,6 +50,25 @@ class Memory:
         self.at = at
         self.budget = None if budget is None else int(budget)
         self._summary: Summary | None = None
+
+    @classmethod
+    def of(cls, model: nn.Module, *, tokenizer: Any, **options: Any) -> "Memory":
+        """The memory of a causal language model, made before it is fine-tuned.
+
+        Args:
+            model: The model, which dreams but is not changed.
+            tokenizer: Its tokenizer.
+            options: `effort` (1) scales the dreams and the night, `seed` (0) chooses the dreams,
+                `accelerator` shares the work among its processes, and `progress` shows a bar.
+        """
+        with eval_mode(model := uncompiled(model)):
+            return cls.holding(TextSummary.of(model, tokenizer, **options))
+
+    @classmethod
+    def holding(cls, summary: Summary) -> "Memory":
+        memory = cls()
+        memory._summary = summary
+        return memory
 
     def observe(self, model: nn.Module, data: Any, *, adapter: Adapter | None = None) -> None:
         """Add a task's data, after training on it. After an error the memory is as it was.
@@ -166,5 +186,7 @@ class Memory:
         return self.summary
 
     def __repr__(self) -> str:
+        if isinstance(self._summary, TextSummary):
+            return f"<Memory of a language model in {self.nbytes:,} bytes>"
         place = f" at {self.at!r}" if self.at else ""
         return f"<Memory{place} of {len(self.counts)} classes in {self.nbytes:,} bytes>"

@@ -31,6 +31,8 @@ def sleep(
     force: bool = False,
     priors: Priors = None,
     progress: bool = True,
+    balance: float | None = None,
+    prompts: Sequence[str] | None = None,
 ) -> Any:
     """Bring back the classes that `model` has forgotten, changing its weights in place.
 
@@ -49,6 +51,8 @@ def sleep(
         priors: The class shares that the model's probabilities should follow: by default those
             observed, or "equal", or a mapping from each class to its share.
         progress: Show a bar on a terminal during long work.
+        balance: For a language model, how much the old counts against the new, between 0 and 1.
+        prompts: For a language model, texts to continue in the report.
 
     Returns:
         A report whose `status` is "sound", "mended" or "damaged". The last also warns.
@@ -58,7 +62,7 @@ def sleep(
     with eval_mode(model := uncompiled(model)):
         torch.default_generator.manual_seed(seed)  # for models that draw noise even at rest
         objective = memory.summary.objective(
-            model, NightOptions(recent, adapter, seed, priors, progress)
+            model, NightOptions(recent, adapter, seed, priors, progress, balance, prompts)
         )
         before = now = objective.score()
         wanted = objective.needs_night(before) or force

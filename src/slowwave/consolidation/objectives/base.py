@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.verdict import Report
 from slowwave.core.optimiser import Rate
+from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint
 from slowwave.models.batches import Adapter
 
 if TYPE_CHECKING:
@@ -26,12 +27,15 @@ class NightOptions:
     seed: int = 0
     priors: Priors = None
     progress: bool = True
+    balance: float | None = None
+    prompts: Sequence[str] | None = None
 
 
 class ReplayPlan(NamedTuple):
     """Endless batches of dreams, the loss of one, and how long and how fast to train by default.
 
-    `paces` are factors on the rate, one for all parameters or one for each.
+    `paces` are factors on the rate, one for all parameters or one for each. `parameters` are
+    those to train, if not all of the objective's.
     """
 
     loss: Callable[..., Tensor]
@@ -40,6 +44,9 @@ class ReplayPlan(NamedTuple):
     steps: int
     learning_rate: float
     paces: Rate = 1.0
+    parameters: Sequence[Tensor] | None = None
+    warm_up: int = WARM_UP_STEPS
+    checkpoint: Checkpoint | None = None
 
 
 class Objective(Protocol[Score]):

@@ -10,7 +10,7 @@ from slowwave.dreaming.replay import replay
 
 @dataclass(frozen=True)
 class DreamReplay:
-    """Train on fresh dreams with Adam and cross-entropy.
+    """Train on dreams with Adam: towards a classifier's labels, or a language model's teachers.
 
     Args:
         steps: Batches to train on. By default there are four dreams for each sample observed,
@@ -20,6 +20,9 @@ class DreamReplay:
             tokens it is the head's, and the blocks learn at a fiftieth of it.
         batch_size: Dreams in a batch. By default 256, or 32 if they are tokens, and fewer if
             they are very large.
+
+    For a language model, `batch_size` counts the tokens of each teacher, 320 by default. The steps
+    follow the memory's effort, and the rate follows how far the fine-tune moved the weights.
     """
 
     name: ClassVar[str] = "dream replay"
@@ -38,6 +41,15 @@ class DreamReplay:
         objective = context.objective
         plan = objective.replay_plan(self.batch_size)
         steps, rate = self.steps or plan.steps, self.learning_rate or plan.learning_rate
-        replay(plan.loss, [*objective.parameters.values()], plan.batches, steps, rate * plan.paces)
+        replay(
+            plan.loss,
+            plan.parameters or [*objective.parameters.values()],
+            plan.batches,
+            steps,
+            rate * plan.paces,
+            warm_up=plan.warm_up,
+            progress=context.progress,
+            checkpoint=plan.checkpoint,
+        )
         settings = {"steps": steps, "batch_size": plan.batch_size, "learning_rate": rate}
         return StageOutcome(settings, objective.left_out)

@@ -1,0 +1,1 @@
+"""What is remembered of a language model, and the repair of a finished fine-tune."""

@@ -1,0 +1,41 @@
+"""How long a night will take, from the time of its two kinds of pass on this device."""
+
+import time
+
+import torch
+
+from slowwave.consolidation.language.dreams import (
+    HELD_OUT_TOKENS,
+    MOST_ROWS,
+    NEW_TOKENS,
+    OLD_TOKENS,
+    SHORT,
+)
+from slowwave.consolidation.objectives.next_token import BATCH_TOKENS, MOMENT_TOKENS, STEPS
+from slowwave.dreaming.text import Form, write
+from slowwave.models.language.forward import CausalModel
+from slowwave.models.language.loss import divergences
+
+PROBED_STEPS = 4
+# In passes forward over the same tokens.
+TRAINING_COST, MOMENT_COST = 3, 3
+EXAMS = 4
+
+
+def seconds_of_night(model: CausalModel, effort: float, processes: int) -> float:
+    rows = MOST_ROWS // 2
+    openings, generator = torch.ones(rows, 1, dtype=torch.long), torch.Generator()
+    with model.writer() as writer:
+        write(writer, openings, Form(1, []), generator)  # the first pass casts the weights
+        start = time.perf_counter()
+        dreams = write(writer, openings, Form(PROBED_STEPS, []), generator)
+        dreaming = (time.perf_counter() - start) / (rows * PROBED_STEPS)
+    batch = dreams * (2 * BATCH_TOKENS // (rows * PROBED_STEPS))
+    start = time.perf_counter()
+    read = len(divergences(model, batch))
+    reading = (time.perf_counter() - start) / read
+
+    dreamt = effort * (OLD_TOKENS + NEW_TOKENS) + 2 * HELD_OUT_TOKENS + rows * SHORT
+    shared = dreamt * dreaming + effort * STEPS * 2 * BATCH_TOKENS * TRAINING_COST * reading
+    alone = 2 * (effort * MOMENT_TOKENS * MOMENT_COST + EXAMS * HELD_OUT_TOKENS) * reading
+    return shared / processes + alone

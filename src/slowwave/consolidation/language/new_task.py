@@ -1,0 +1,57 @@
+"""The text on which a night keeps the new task: the user's own, and dreams for what is lacking."""
+
+from typing import TYPE_CHECKING
+
+import torch
+
+from slowwave.consolidation.language.dreams import Dreams, TextDreamer
+from slowwave.consolidation.objectives.base import NightOptions
+from slowwave.dreaming.text import Passage, size_of
+from slowwave.models.language.batches import read_passages
+from slowwave.models.language.loss import divergences, taught
+
+if TYPE_CHECKING:
+    from slowwave.consolidation.language.summary import TextSummary
+
+ENOUGH_REAL = 0.5
+"""With less than this share of the text that a night takes, dreams make up the rest."""
+
+
+def new_task(
+    dreamer: TextDreamer, summary: "TextSummary", options: NightOptions, observed: Dreams | None
+) -> tuple[Dreams, list[Passage]]:
+    """Passages with the model as their teacher, and the real ones among those held out."""
+    model, size = dreamer.model, summary.task_tokens
+    if options.recent is None:
+        dreams = observed or Dreams.split(
+            dreamer.of_task(size, _learned_dialogues(dreamer, summary))
+        )
+        return dreams, []
+    rows = read_passages(options.recent, options.adapter, model, dreamer.tokens, size, options.seed)
+    # A prompt is taught too, even if it does not count: its answer depends on how it is read.
+    whole = [dreamer.tokens.after_opening(row) for row in rows]
+    training, held_out = Dreams.split(
+        taught(model, whole, torch.Generator().manual_seed(options.seed))
+    )
+    if dreamer.processes.first(lambda: size_of(training) < ENOUGH_REAL * size):
+        lacking = size - size_of(training)
+        training += observed.training if observed else dreamer.like(rows, lacking)
+    return Dreams(training, held_out), rows[: len(held_out)]
+
+
+def _learned_dialogues(dreamer: TextDreamer, summary: "TextSummary") -> bool:
+    """With no text to go by, the task is taken to be of the kind of dream that changed more."""
+    if not dreamer.tokens.bridge:
+        return False
+    held_out = summary.dreams.within(dreamer.model.vocabulary).held_out
+    dialogues, documents = (
+        [passage for passage in held_out if dreamer.tokens.is_dialogue(passage) == wanted]
+        for wanted in (True, False)
+    )
+    if not (dialogues and documents):  # as when the fine-tune brought the chat template
+        return True
+
+    def change(passages: list[Passage]) -> float:
+        return float(divergences(dreamer.model, passages).mean())
+
+    return dreamer.processes.first(lambda: change(dialogues) > change(documents))

@@ -1,0 +1,102 @@
+"""The output folder of a repair, and the work in it that lets a killed night go on."""
+
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from slowwave.core.errors import InputError, StorageError
+from slowwave.core.optimiser import Adam
+from slowwave.core.storage import Format
+
+PLAN = Format("night in progress", 1)
+WORK = "night-in-progress"
+SECONDS_BETWEEN_SAVES = 30
+MOST_TIME_SAVING = 0.05
+
+
+class Workspace:
+    """Everything unfinished is in one folder within `out`, which goes when the model is there."""
+
+    def __init__(self, out: Path, writes: bool = True) -> None:
+        self.out, self._writes = out.expanduser().resolve(), writes
+        self.folder = self.out / WORK
+        self.memory, self._replay = self.folder / "memory", self.folder / "replay"
+        self._due = time.perf_counter() + SECONDS_BETWEEN_SAVES
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        for path in inputs:
+            if self.out.is_relative_to(path) or path.is_relative_to(self.out):
+                raise InputError(f"--out {self.out} overlaps the input {path}. Name a new folder.")
+        if self.out.is_file():
+            raise InputError(f"{self.out} is a file. Name a new folder.")
+        if self.out.exists() and any(self.out.iterdir()) and not self.folder.is_dir():
+            raise InputError(f"{self.out} is not empty. Name a new folder.")
+
+    @contextmanager
+    def opened(self, plan: Mapping[str, Any]) -> Iterator[None]:
+        """Work that was left by a night with another plan is dropped."""
+        if not self._writes:
+            yield
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock, path = FileLock(self.folder / "lock"), self.folder / "plan.json"
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another night is writing to {self.out}.") from None
+        try:
+            if not path.exists() or PLAN.load_json(path) != plan:
+                self.memory.unlink(missing_ok=True)
+                self._replay.unlink(missing_ok=True)
+                PLAN.save_json(path, plan)
+            yield
+        finally:
+            lock.release()
+        shutil.rmtree(self.folder)
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """A folder to save into. Its files then move out, and last the one that makes them load."""
+        draft = self.folder / "model"
+        shutil.rmtree(draft, ignore_errors=True)
+        yield draft
+        configs = ("config.json", "adapter_config.json")
+        for path in sorted(draft.iterdir(), key=lambda path: path.name in configs):
+            shutil.rmtree(self.out / path.name, ignore_errors=True)
+            path.replace(self.out / path.name)
+
+    @torch.no_grad()
+    def restore(self, adam: Adam) -> int:
+        if not self._replay.exists():
+            return 0
+        try:
+            saved = safetensors.torch.load_file(self._replay)
+            for name, tensor in _state(adam).items():
+                tensor.copy_(saved[name])
+        except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+            raise StorageError(f"{self._replay} is damaged ({error}). Delete it.") from error
+        for parameter, weight in zip(adam.parameters, adam.weights, strict=True):
+            parameter.copy_(weight)
+        return int(adam.steps[0])
+
+    def save(self, adam: Adam, done: int) -> None:
+        if not self._writes or (start := time.perf_counter()) < self._due:
+            return
+        draft = self._replay.with_suffix(".part")
+        safetensors.torch.save_file({n: t.contiguous() for n, t in _state(adam).items()}, draft)
+        draft.replace(self._replay)
+        now = time.perf_counter()
+        self._due = now + max(SECONDS_BETWEEN_SAVES, (now - start) / MOST_TIME_SAVING)
+
+
+def _state(adam: Adam) -> dict[str, Tensor]:
+    kinds = ("weights", "means", "squares", "steps")
+    return {f"{kind}.{i}": tensor for kind in kinds for i, tensor in enumerate(getattr(adam, kind))}

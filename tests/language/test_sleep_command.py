@@ -1,0 +1,158 @@
+"""`slowwave sleep`, from folders to a folder that transformers loads."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from peft import AutoPeftModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from slowwave.consolidation.language import workspace
+from slowwave.consolidation.language.workspace import Workspace
+
+QUICK = ("--effort", 0.3, "--balance", 0.4)
+
+
+def contents(*folders):
+    return {path: path.read_bytes() for f in folders for path in f.rglob("*") if path.is_file()}
+
+
+def save(folder, model, tokenizer):
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def pair(tiny, tmp_path_factory):
+    root, tokenizer = tmp_path_factory.mktemp("models"), tiny.tokenizer(chat=True)
+    model = tiny.base("llama", chat=True)
+    base = save(root / "base", model.bfloat16(), tokenizer)
+    tiny.train(model.float(), tokenizer, tiny.texts(1, chat=True))
+    tuned = save(root / "tuned", model.bfloat16(), tokenizer)
+    # As on the hub: transformers loads these settings, and refuses to save them.
+    (tuned / "generation_config.json").write_text('{"temperature": 0.6, "eos_token_id": 0}')
+    return tuned, base
+
+
+def shares(tiny, tuned, base, out, load=AutoModelForCausalLM):
+    tokenizer = AutoTokenizer.from_pretrained(out)
+    models = [AutoModelForCausalLM.from_pretrained(base), *map(load.from_pretrained, (tuned, out))]
+    return tiny.shares(*(tiny.losses(model, tokenizer, chat=True) for model in models))
+
+
+def test_a_fine_tune_is_repaired_into_a_new_folder(tiny, pair, slowwave, tmp_path):
+    (tuned, base), out, data = pair, tmp_path / "out", tmp_path / "train.jsonl"
+    data.write_text("\n".join(map(json.dumps, tiny.texts(1, chat=True))))
+    before, options = contents(tuned, base), ("--data", data, "--prompt", "w50 w51", *QUICK)
+    status, printed, said = slowwave("sleep", tuned, "--base", base, "--out", out, *options)
+    assert status == 0
+    assert "will take about" in said
+    assert all(part in printed for part in ("loss on your text", "'w50 w51'", "slept", "mended"))
+    undone, kept = shares(tiny, tuned, base, out)
+    assert (undone > 0.7, kept > 0.9) == (True, True)
+    assert contents(tuned, base) == before
+    assert {path.name for path in out.iterdir()} == {path.name for path in tuned.iterdir()}
+    assert AutoModelForCausalLM.from_pretrained(out).dtype == torch.bfloat16
+    assert "0.6" in (out / "generation_config.json").read_text()
+
+
+def test_an_adapter_with_added_tokens_comes_out_as_an_adapter(tiny, pair, slowwave, tmp_path):
+    base, out, tokenizer = pair[1], tmp_path / "out", tiny.tokenizer(chat=True)
+    model = AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
+    model.resize_token_embeddings(96 + tokenizer.add_tokens(["new"]), mean_resizing=False)
+    model = tiny.with_lora(model, modules_to_save=["lm_head"])
+    tuned = save(
+        tmp_path / "lora", tiny.train(model, tokenizer, tiny.texts(1, chat=True)), tokenizer
+    )
+    status, printed, said = slowwave("sleep", tuned, "--out", out, *QUICK)
+    assert (status, "  base  " in printed) == (0, True), said
+    assert not (out / "config.json").exists()
+    undone, kept = shares(tiny, tuned, base, out, AutoPeftModelForCausalLM)
+    assert (undone > 0.6, kept > 0.9) == (True, True)
+
+
+def test_a_killed_night_resumes_to_the_same_weights(pair, slowwave, tmp_path, monkeypatch):
+    command, saved = ("sleep", pair[0], "--base", pair[1], *QUICK, "--out"), []
+    slowwave(*command, tmp_path / "whole")
+    original = Workspace.save
+
+    def dying(self, adam, done):
+        original(self, adam, done)
+        saved.append(done)
+        if saved == [1, 2, 3]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(workspace, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(workspace, "MOST_TIME_SAVING", float("inf"))
+    monkeypatch.setattr(Workspace, "save", dying)
+    assert slowwave(*command, tmp_path / "cut")[0] != 0
+    assert [path.name for path in (tmp_path / "cut").iterdir()] == [workspace.WORK]
+    assert "Going on" in slowwave(*command, tmp_path / "cut")[2]
+    assert saved == list(range(1, len(saved) + 1))
+    whole, cut = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "cut"))
+    assert whole == cut
+
+
+def test_two_processes_share_a_night(tiny, pair, tmp_path):
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = ["-m", "slowwave", "sleep", pair[0], "--base", pair[1], "--out", tmp_path / "out"]
+    arguments = [sys.executable, *launch, "--nproc-per-node=2", *command, "--device=cpu", *QUICK]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    done = subprocess.run(
+        list(map(str, arguments)), capture_output=True, text=True, env=os.environ | loopback
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("The model is mended") == 1
+    undone, kept = shares(tiny, *pair, tmp_path / "out")
+    assert (undone > 0.7, kept > 0.9) == (True, True)
+
+
+def test_a_model_that_forgot_nothing_comes_out_unchanged(pair, slowwave, tmp_path):
+    base = pair[1]
+    status, printed, _ = slowwave(
+        "sleep", base, "--base", base, "--out", tmp_path, "--effort", 0.05
+    )
+    assert (status, "forgot nothing" in printed) == (0, True)
+    assert len({(folder / "model.safetensors").read_bytes() for folder in (base, tmp_path)}) == 1
+
+
+def test_what_cannot_work_is_refused_before_anything_is_written(tiny, pair, slowwave, tmp_path):
+    (tuned, base), out, tokenizer = pair, tmp_path / "out", tiny.tokenizer()
+    other = save(tmp_path / "other", tiny.untrained("llama", seed=1), tokenizer)
+    gpt2 = save(tmp_path / "gpt2", tiny.untrained(), tokenizer)
+    pickled, coded, renumbered, cut = (
+        save(tmp_path / name, tiny.base("llama", chat=True), tokenizer) for name in "abcd"
+    )
+    (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")
+    (cut / "model.safetensors").write_bytes((base / "model.safetensors").read_bytes()[:5000])
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (coded / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    (coded / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    words = renumbered / "tokenizer.json"
+    words.write_text(words.read_text().replace('"w7"', '"seven"'))
+    refusals = {
+        "with --base": (tuned, "--out", out),
+        "unlike the base": (tuned, "--base", other, "--out", out),
+        "the base is a gpt2": (tuned, "--base", gpt2, "--out", out),
+        "tokenizers differ": (tuned, "--base", renumbered, "--out", out),
+        "is a pickle": (pickled, "--base", base, "--out", out),
+        "Could not load": (cut, "--base", base, "--out", out),
+        "does not run": (coded, "--base", base, "--out", out),
+        "Did you mean its folder": (tuned.parent, "--base", base, "--out", out),
+        "neither a folder": (tmp_path / "missing", "--base", base, "--out", out),
+        "overlaps the input": (tuned, "--base", base, "--out", tuned),
+        f"overlaps the input {base}": (tuned, "--base", base, "--out", base / "inside"),
+        "is not empty": (tuned, "--base", base, "--out", other),
+        "--effort must be": (tuned, "--base", base, "--out", out, "--effort", 0),
+        "--device tpu": (tuned, "--base", base, "--out", out, "--device", "tpu"),
+        "does not exist": (tuned, "--base", base, "--out", out, "--data", tmp_path / "no.txt"),
+    }
+    before = contents(tmp_path, tuned, base)
+    for message, arguments in refusals.items():
+        status, _, said = slowwave("sleep", *arguments)
+        assert (status, message in said) == (1, True), said
+    assert contents(tmp_path, tuned, base) == before
