@@ -14,7 +14,7 @@ from slowwave.data.samples import DataSet
 from slowwave.experiments.config.settings import Settings
 from slowwave.experiments.results.published import Published
 
-PROTOCOLS = ("continual", "patches", "forward-forward")
+PROTOCOLS = ("continual", "patches", "forward-forward", "language")
 SHORTHANDS: dict[str, dict[str, Any]] = {
     "revival": {"probes": True},
     "fine-tuning": {"pretrained": "facebook/dinov2-small"},

@@ -1,0 +1,1 @@
+"""Fine-tuning a language model, and the ways to keep what it knew."""
