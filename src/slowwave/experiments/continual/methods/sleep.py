@@ -8,7 +8,6 @@ import numpy as np
 
 from slowwave.consolidation import Memory, SpikeReplay, sleep
 from slowwave.experiments.continual.method import Method, Task
-from slowwave.experiments.continual.pretrained import TopBlocks
 
 FIELDS = "fields"
 
@@ -19,7 +18,7 @@ class Sleep(Method):
     @property
     def memory(self) -> Memory:
         if not self.kept:
-            at = "blocks" if isinstance(self.network, TopBlocks) else None
+            at = "blocks" if self.settings.pretrained else ""
             return Memory(at, self.settings.memory.bytes)
         arrays = {name: array for name, array in self.kept.items() if name != FIELDS}
         return Memory.from_state(arrays, json.loads(self.kept[FIELDS].tobytes()))
@@ -36,7 +35,8 @@ class Sleep(Method):
 
     def night(self, task: Task) -> Mapping[str, Any] | None:
         report = sleep(self.network, self.memory, stages=self.stages(), seed=task.seed)
-        return {"stages_kept": [stage.name for stage in report.stages if stage.kept]}
+        kept = [stage.name for stage in report.stages if stage.kept]
+        return {"status": report.status, "stages_kept": kept}
 
     def stages(self) -> list[Any] | None:
         return None
