@@ -22,7 +22,6 @@ RESULTS = ROOT / "results"
 AGREEMENT = 3
 OUT_OF_REACH = {
     "owm": "not run: the method is not implemented",
-    "cifar-10": "not run: the paper's features are not available",
 }
 
 
