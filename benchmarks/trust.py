@@ -14,19 +14,9 @@ import numpy as np
 import torch
 import trust_cases as cases
 from timing import print_table
-from torch.nn import functional
+from trust_cases import marks
 
 import slowwave as sw
-
-
-@torch.no_grad()
-def marks(model, x, y):
-    """Accuracy in percent, and log loss."""
-    scores = torch.cat([model(rows) for rows in x.split(500)])
-    scores = functional.pad(scores, (1, 0)) if scores.shape[1] == 1 else scores
-    return 100 * (scores.argmax(1) == y).float().mean().item(), functional.cross_entropy(
-        scores, y
-    ).item()
 
 
 def run(case, seed):

@@ -38,6 +38,16 @@ def train(
     model.eval()
 
 
+@torch.no_grad()
+def marks(model, x, y):
+    """Accuracy in percent, and log loss."""
+    scores = torch.cat([model(rows) for rows in x.split(500)])
+    scores = functional.pad(scores, (1, 0)) if scores.shape[1] == 1 else scores
+    return 100 * (scores.argmax(1) == y).float().mean().item(), functional.cross_entropy(
+        scores, y
+    ).item()
+
+
 @dataclass
 class Case:
     """Tasks taught in turn, each observed and slept on. Joint training gets all of them at once."""

@@ -185,10 +185,10 @@ def test_a_transformers_model_with_tokens_and_masks_of_changing_length(school):
         tokens = 10 * labels[:, None] + torch.randint(3, (len(labels), length))
         return {"input_ids": tokens, "attention_mask": torch.ones_like(tokens), "labels": labels}
 
-    model, memory = bert().eval(), sw.Memory(at="classifier")
+    model, memory = bert().eval(), sw.Memory()
     model.bert.requires_grad_(False)
     with pytest.raises(InputError, match=r"tokens.*Memory\(at="):
-        sw.Memory().observe(model, [sentences([0, 1], 5)])
+        sw.Memory(at="").observe(model, [sentences([0, 1], 5)])
     for classes in ([0, 1], [2, 3]):
         task = [sentences(classes, 8), sentences(classes, 11)]
         school.train(model, task[0]["input_ids"], task[0]["labels"])
@@ -223,6 +223,15 @@ def test_stale_statistics_are_refused(school, change):
     model, memory, data = convolutional(), sw.Memory(at="5"), school.samples(shape=IMAGE)
     memory.observe(model, data)
     change(model)
+    with pytest.raises(InputError, match=r"below '5' have changed.*call observe before sleep"):
+        sw.sleep(model, memory)
+
+
+def test_a_frozen_backbone_that_changes_cannot_be_followed(school):
+    model, memory, data = convolutional(), sw.Memory(at="5"), school.samples(shape=IMAGE)
+    model[0].requires_grad_(False)
+    memory.observe(model, data)
+    model[0].bias.data.add_(1e-6)
     for use in (lambda: memory.observe(model, data), lambda: sw.sleep(model, memory)):
         with pytest.raises(InputError, match=r"below '5' have changed.*BatchNorm"):
             use()

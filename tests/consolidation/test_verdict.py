@@ -192,6 +192,16 @@ def test_unfaithful_dreams_are_noticed(school):
     assert (report.status, report.faithful) == ("damaged", False)
 
 
+def test_where_dreams_of_the_input_are_unfaithful_the_head_is_chosen(school):
+    model, memory = Products(), sw.Memory()
+    for classes in ([0, 1], [2, 3]):
+        school.train(model, *Products.samples(classes), steps=80)
+        memory.observe(model, Products.samples(classes))
+    report = sw.sleep(model, memory)
+    assert (report.status, report.at) == ("mended", memory.at)
+    assert school.accuracy(model, *Products.samples(range(4), seed=1)) > 0.95
+
+
 def test_a_forgotten_class_stays_retired_until_it_is_observed_again(school, tmp_path):
     model = school.perceptron()
     memory = taught(model, school.samples())

@@ -1,6 +1,6 @@
 """`Memory`: what is kept of the data, in place of the data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -8,27 +8,30 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from slowwave.consolidation.classification.observing import check_first_batch, observe_first
-from slowwave.consolidation.classification.summary import ClassSummary
+from slowwave.consolidation.classification.inheritance import Inheritance
+from slowwave.consolidation.classification.observing import observe_first
+from slowwave.consolidation.classification.preflight import check_model
+from slowwave.consolidation.classification.summary import BACKBONE, ClassSummary
 from slowwave.consolidation.language.summary import TextSummary
 from slowwave.consolidation.summary import Summary
 from slowwave.core.checks import whole_number
 from slowwave.core.errors import InputError, StorageError, listed
-from slowwave.core.storage import Arrays, Format, PathLike
+from slowwave.core.storage import Arrays, Format, PathLike, with_prefix
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.models.batches import Adapter, batches
 from slowwave.models.forward import eval_mode, uncompiled
 
 FORMAT = Format("memory", version=2)
-KINDS: dict[str, type[Summary]] = {"classes": ClassSummary, "text": TextSummary}
+KINDS: dict[str, type[Summary]] = {"classes": ClassSummary, "inheritance": Inheritance, "text": TextSummary}
 
 
 class Memory:
     """Statistics of each class seen so far, from which a model can dream. It holds no sample.
 
     Args:
-        at: The name of the layer whose input is remembered, as in `model.named_modules()`. The
-            layers below it must stay frozen. By default the model's own input is remembered.
+        at: The name of the layer whose input is remembered, as in `model.named_modules()`, or ""
+            for the model's own. By default the first `observe` chooses, and sets this attribute:
+            the model's input (None) if dreams of it are faithful, and otherwise the head's.
         budget: The most bytes to keep, for all classes together. By default 2,000,000, and more
             only if that would leave a class fewer than 32 principal directions.
 
@@ -52,17 +55,45 @@ class Memory:
         self._summary: Summary | None = None
 
     @classmethod
-    def of(cls, model: nn.Module, *, tokenizer: Any, **options: Any) -> "Memory":
-        """The memory of a causal language model, made before it is fine-tuned.
+    def of(
+        cls,
+        model: nn.Module,
+        *,
+        inputs: Any = None,
+        at: str | None = None,
+        classes: Collection[int] | None = None,
+        budget: int | None = None,
+        tokenizer: Any = None,
+        **options: Any,
+    ) -> "Memory":
+        """The memory of a model whose data is gone, made before it is trained further.
 
         Args:
-            model: The model, which dreams but is not changed.
-            tokenizer: Its tokenizer.
-            options: `effort` (1) scales the dreams and the night, `seed` (0) chooses the dreams,
-                `accelerator` shares the work among its processes, and `progress` shows a bar.
+            model: A trained classifier, a pretrained backbone with a new head, or a causal
+                language model. It is not changed.
+            inputs: Unlabelled inputs like those that the classifier was trained on.
+            at: The output layer's name. By default the last `Linear` that the model defines.
+            classes: The outputs to protect. By default those that turn out to have been trained.
+            budget: As for `Memory`.
+            tokenizer: That of a language model, which then writes its own dreams.
+            options: For a language model: `effort` (1) scales the dreams and the night, `seed` (0)
+                chooses the dreams, `accelerator` shares the work among its processes, and
+                `progress` shows a bar.
         """
+        others = {"inputs": inputs, "at": at, "classes": classes, "budget": budget}
+        misplaced = options if tokenizer is None else {n for n, x in others.items() if x is not None}
+        if misplaced:
+            kind = "without" if tokenizer is None else "with"
+            raise InputError(f"Memory.of does not take {listed(sorted(misplaced))} {kind} a tokenizer.")
+        memory = cls(at, budget)
         with eval_mode(model := uncompiled(model)):
-            return cls.holding(TextSummary.of(model, tokenizer, **options))
+            if tokenizer is not None:
+                return cls.holding(TextSummary.of(model, tokenizer, **options))
+            if getattr(model, "can_generate", bool)():
+                raise InputError("A language model needs Memory.of(model, tokenizer=tokenizer).")
+            inheritance = Inheritance.of(model, inputs, at, classes, memory.budget)
+        memory._summary, memory.at = inheritance, inheritance.at or None
+        return memory
 
     @classmethod
     def holding(cls, summary: Summary) -> "Memory":
@@ -82,17 +113,21 @@ class Memory:
         """
         with eval_mode(model := uncompiled(model)):
             if self._summary is None:
-                self._summary = observe_first(
-                    model, batches(data, adapter), self.at or None, self.budget
-                )
+                first = observe_first(model, batches(data, adapter), self.at, self.budget)
+                self._summary, self.at = first, first.point.at or self.at
             else:
                 self._summary = self._summary.observed(model, data, adapter, self.budget)
 
     def check(self, model: nn.Module, data: Any, *, adapter: Adapter | None = None) -> None:
         """Before training, try the data's first batch, and raise what would stop a night later."""
-        if self._summary is None or isinstance(self._summary, ClassSummary):
+        old = self._summary
+        if isinstance(old, ClassSummary | Inheritance | None):
+            at = old.at if isinstance(old, Inheritance) else self.at
             with eval_mode(model := uncompiled(model)):
-                check_first_batch(model, batches(data, adapter), self.at or None)
+                inputs, labels = next(batches(data, adapter))
+                check_model(
+                    model, inputs, labels, at, old if isinstance(old, ClassSummary) else None
+                )
 
     @property
     def summary(self) -> Summary:
@@ -113,6 +148,11 @@ class Memory:
     def nbytes(self) -> int:
         """The size of all the arrays kept."""
         return sum(array.nbytes for array in self.state()[0].values())
+
+    @property
+    def backbone_nbytes(self) -> int:
+        """The part of `nbytes` that is a copy of a backbone being trained, outside the budget."""
+        return sum(array.nbytes for array in with_prefix(self.state()[0], BACKBONE).values())
 
     def dream(self, per_class: int = 8, seed: int = 0) -> Any:
         """Draw dreams in the shape of the observed samples, with their labels, class by class."""
@@ -189,4 +229,7 @@ class Memory:
         if isinstance(self._summary, TextSummary):
             return f"<Memory of a language model in {self.nbytes:,} bytes>"
         place = f" at {self.at!r}" if self.at else ""
-        return f"<Memory{place} of {len(self.counts)} classes in {self.nbytes:,} bytes>"
+        copy = (
+            f", {size:,} of them a copy of the backbone" if (size := self.backbone_nbytes) else ""
+        )
+        return f"<Memory{place} of {len(self.counts)} classes in {self.nbytes:,} bytes{copy}>"

@@ -32,6 +32,9 @@ class StageReport:
     def describe(self) -> Iterator[str]:
         verdict = "kept" if self.kept else "undone, since it did not help"
         yield f"{self.name.capitalize()}: {verdict} ({self.seconds:.1f} s)."
+        if "share" in self.settings:
+            yield f"  The backbone keeps {self.settings['share']:.0%} of the task's change."
+            return
         layers = defaultdict(list)
         for layer, reason in self.left_out.items():
             layers[reason].append(layer or "the model itself")
@@ -53,7 +56,8 @@ class SleepReport(Report):
         recent: The mean recall on the `recent` data before and after, if any was given.
         causes: Why the model is damaged, if it is.
         faithful: Whether the model responds to the dreams as it does to real samples.
-        accuracy: What stages were judged by: the estimated real accuracy, before and after.
+        at: The layer whose input is remembered, if any.
+        accuracy: The estimated real accuracy, before and after, by which stages were judged.
     """
 
     classes: list[int]
@@ -66,6 +70,7 @@ class SleepReport(Report):
     recent: tuple[float, float] | None
     causes: Sequence[str] = ()
     faithful: bool = True
+    at: str | None = None
     accuracy: tuple[float, float] | None = None
 
     def __repr__(self) -> str:
@@ -107,6 +112,8 @@ class SleepReport(Report):
         if len(self.classes) > MOST_ROWS:
             yield f"The table has the {MOST_ROWS} weakest of {len(self.classes)} classes."
         yield " ".join([f"The model is {self.status}.", *self.causes])
+        if self.at:
+            yield f"The memory holds the input of layer {self.at!r}."
         if not (self.faithful or self.causes):
             yield "The dreams are not faithful, so a night could not mend much."
         if not (self.stages or self.causes):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -18,9 +18,15 @@ from numpy.typing import NDArray
 
 from slowwave.core.errors import InputError, StorageError
 
+T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 Arrays = Mapping[str, NDArray[Any]]
 State = tuple[Arrays, dict[str, Any]]
+
+
+def with_prefix(parts: Mapping[str, T], prefix: str) -> dict[str, T]:
+    """The parts whose names begin with `prefix`, without it."""
+    return {name.removeprefix(prefix): x for name, x in parts.items() if name.startswith(prefix)}
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from slowwave.core.storage import with_prefix
 from slowwave.dreaming.gaussian.fit import Gatherer, Statistics
 from slowwave.dreaming.gaussian.mixture import Mixture
 from slowwave.dreaming.gaussian.sampler import Dreamer
@@ -56,7 +57,7 @@ class TokenSets(NamedTuple):
     def restored(
         cls, state: Mapping[str, Tensor], labels: list[int], length: int, width: int
     ) -> "TokenSets":
-        details = {n.removeprefix(DETAILS): state[n] for n in state if n.startswith(DETAILS)}
+        details = with_prefix(state, DETAILS)
         gists = Statistics.restored(state, labels, GIST_TOKENS * width)
         return cls(gists, Statistics.restored(details, labels, width), length)
 

@@ -43,6 +43,27 @@ def batches(data: Any, adapter: Adapter | None = None) -> Iterator[tuple[Inputs,
         raise InputError("The data has no samples.")
 
 
+def unlabelled_batches(data: Any) -> Iterator[Inputs]:
+    """Inputs from an array, a dict of arguments, a Dataset, a DataLoader or an iterable of batches.
+
+    Labels are ignored, where a batch has them.
+    """
+
+    def labelled(batch: Any) -> tuple[Any, Tensor]:
+        if isinstance(batch, Mapping):
+            batch = {name: x for name, x in batch.items() if name not in ("labels", "label")}
+        inputs = _named(batch[0] if isinstance(batch, tuple | list) else batch)
+        return inputs, torch.zeros(len(next(iter(inputs.values()))))
+
+    return (
+        inputs for inputs, _ in batches(iter([data]) if hasattr(data, "shape") else data, labelled)
+    )
+
+
+def few(inputs: Inputs) -> Inputs:
+    return {name: values[:4] for name, values in inputs.items()}
+
+
 def _raw_batches(data: Any) -> Iterable[Any]:
     if isinstance(data, Dataset):
         return DataLoader(data, DATASET_ROWS)

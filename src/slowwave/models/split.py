@@ -15,7 +15,7 @@ from slowwave.models.batches import Inputs
 from slowwave.models.forward import call, layer_named, placement
 from slowwave.models.split_point import SplitPoint, tap
 from slowwave.models.tracing import Trace
-from slowwave.models.validation import check_shape, check_values, differ
+from slowwave.models.validation import check_scores, check_shape, check_values, differ
 
 BATCH_VALUES = 1 << 22
 TOKENS_COST = 8
@@ -32,7 +32,6 @@ class Split:
     """
 
     def __init__(self, model: nn.Module, point: SplitPoint) -> None:
-        point.check_fresh(model)
         self.model, self.point = model, point
         self.features = int(torch.Size(point.shape).numel())
         self.parameters = {
@@ -126,14 +125,23 @@ class Split:
 
     def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Real samples as they reach the layer, in flat float32 rows, and their scores."""
-        at, shape = self.point.at, self.point.shape
-        if at is None:
-            check_shape(next(iter(inputs.values())), shape, at)
-        samples, scores = tap(self.model, inputs, at)
-        check_shape(samples, shape, at)
-        rows = samples.reshape(len(samples), -1).to("cpu", torch.float32)
-        check_values(rows, scores, at)
+        if self.point.at is None:
+            self._flat(next(iter(inputs.values())))
+        samples, scores = tap(self.model, inputs, self.point.at)
+        rows = self._flat(samples)
+        check_scores(scores)
         return rows, scores
+
+    def rows(self, inputs: Inputs) -> Tensor:
+        """The rows of `read`. The model need not run for its own input."""
+        whole = self.point.at is None and len(inputs) == 1
+        return self._flat(*inputs.values()) if whole else self.read(inputs)[0]
+
+    def _flat(self, samples: Tensor) -> Tensor:
+        check_shape(samples, self.point.shape, self.point.at)
+        rows = samples.reshape(len(samples), -1).to("cpu", torch.float32)
+        check_values(rows, self.point.at)
+        return rows
 
     @torch.no_grad()
     def _record(self, layer: nn.Module, rows: int) -> dict[nn.Module, Any]:

@@ -2,13 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from slowwave.core.errors import InputError
+from slowwave.models.backbone import Weights, named_tensors
 from slowwave.models.batches import Inputs
 from slowwave.models.forward import call, layer_named, takes_tokens
 from slowwave.models.tracing import Trace
@@ -56,16 +56,23 @@ class SplitPoint:
             for name, (shape, dtype) in self.arguments.items()
         }
 
-    def check_fresh(self, model: nn.Module) -> None:
+    def digest_in(self, model: nn.Module, replaced: Weights | None = None) -> str:
+        """The digest of this model's tensors below the layer, with some of them replaced."""
+        return _digest(model, self.below, replaced)
+
+    def check_fresh(self, model: nn.Module, replaced: Weights | None = None) -> None:
+        """Refuse a model whose backbone, with these tensors replaced, is not the one observed."""
         if self.at is None:
             return
         layer_named(model, self.at)
-        if _digest(model, self.below) != self.digest:
-            raise InputError(
-                f"The layers below {self.at!r} have changed since the memory first observed them, "
-                "so its statistics are stale. Keep those layers frozen, with any BatchNorm among "
-                "them in eval mode, or remember the model's input with Memory()."
-            )
+        if self.digest_in(model, replaced) == self.digest:
+            return
+        raise InputError(
+            f"The layers below {self.at!r} have changed since the memory last observed them, so "
+            "its statistics are stale. After training, call observe before sleep. A memory follows "
+            "only layers that were trainable when it last observed them, and only if its own layer "
+            "takes a vector: keep the others frozen, with any BatchNorm among them in eval mode."
+        )
 
 
 def tap(model: nn.Module, inputs: Inputs, at: str | None) -> tuple[Tensor, Tensor]:
@@ -91,8 +98,11 @@ def tap(model: nn.Module, inputs: Inputs, at: str | None) -> tuple[Tensor, Tenso
     return seen[0], scores
 
 
-def _digest(model: nn.Module, names: list[str]) -> str:
-    stored = dict(chain(model.named_parameters(), model.named_buffers()))
+def _digest(model: nn.Module, names: list[str], replaced: Weights | None = None) -> str:
+    stored = named_tensors(model)
+    stored |= {
+        n: x for n, x in (replaced or {}).items() if n in stored and x.shape == stored[n].shape
+    }
     digest = hashlib.sha256()
     for name in names:
         if name in stored:

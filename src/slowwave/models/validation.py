@@ -37,13 +37,16 @@ def check_shape(samples: Tensor, shape: list[int], at: str | None) -> None:
         )
 
 
-def check_values(rows: Tensor, scores: Tensor, at: str | None) -> None:
+def check_values(rows: Tensor, at: str | None) -> None:
     if not rows.abs().max() < LARGEST_VALUE:
         place = f" where it reaches layer {at!r}" if at else ""
         raise InputError(
             f"The data has a NaN, an infinity or a value beyond {LARGEST_VALUE:g}{place}. "
             "Fill in or drop such values."
         )
+
+
+def check_scores(scores: Tensor) -> None:
     if not scores.amax(1).isfinite().all():
         raise InputError("The model's scores have a NaN or an infinity. Did training diverge?")
 

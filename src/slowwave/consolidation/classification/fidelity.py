@@ -40,15 +40,10 @@ def measured(
     earlier = calibration.losses(torch.tensor([one.best_task for one in records.values()]))[0]
     losses = calibration.losses(task)[0]
     trained = recall(seen.argmax(1), real.labels), recall(dreamt.argmax(1), test.labels)
-    slept = _rehearsed(training, real, LabelledRows(test.dreams, test.labels))
 
-    new, rows = dict(records), real.labels.bincount()
-    for label in torch.unique(real.labels).tolist():
-        place, record = classes.index(label), records[label]
-        ratios = [_ratio(float(rows[label]), r[label], d[label]) for r, d in (trained, slept)]
-        record = record._replace(
-            real_recall=trained[0][label], trained_ratio=ratios[0], slept_ratio=ratios[1]
-        )
+    new, present = dict(records), torch.unique(real.labels).tolist()
+    for label in present:
+        place, record = classes.index(label), records[label]._replace(real_recall=trained[0][label])
         if record.first_task == task or earlier[place].mean() < record.loss:
             loss = float(losses[place].mean())
             record = record._replace(best_task=task, loss=loss, recall=trained[1][label])
@@ -56,6 +51,13 @@ def measured(
             pair = seen[real.labels == label], dreamt[test.labels == label]
             record = record._replace(distortion=_distortion(*pair, classes))
         new[label] = record
+
+    tests = real, LabelledRows(test.dreams, test.labels).of_classes(present)
+    slept = _rehearsed(training, *tests) if are_faithful(new) else trained
+    rows = real.labels.bincount().tolist()
+    for label in present:
+        before, after = (_ratio(rows[label], r[label], d[label]) for r, d in (trained, slept))
+        new[label] = new[label]._replace(trained_ratio=before, slept_ratio=after)
     return new
 
 
@@ -66,13 +68,16 @@ def are_faithful(records: Mapping[int, ClassRecord]) -> bool:
 
 def _distortion(real: Tensor, dreamt: Tensor, classes: list[int]) -> float:
     """The squared distance between the two mean responses, over the variance of the real ones."""
-    if len(real) < FEWEST_SAMPLES or len(classes) < 2:
+    if len(real) < FEWEST_SAMPLES:
         return 0.0
+    classes = classes if len(classes) > 1 else list(range(real.shape[1]))
     real, dreamt = (x[:, classes] - x[:, classes].mean(1, keepdim=True) for x in (real, dreamt))
     shift = (real.mean(0) - dreamt.mean(0)).square().sum()
     # Sampling alone moves the mean of the dreams this far.
     shift -= dreamt.var(0).sum() / len(dreamt)
-    return float((shift / (real.var(0).sum() + 1e-12)).nan_to_num(0).clamp(0, 1))
+    # A shift that is nothing beside the class's lead is harmless, however tight the class.
+    scale = real.var(0).sum() + 0.02 * real.mean(0).square().sum()
+    return float((shift / (scale + 1e-12)).nan_to_num(0).clamp(0, 1))
 
 
 def _rehearsed(training: DreamTraining, *tests: LabelledRows) -> list[np.ndarray]:

@@ -17,6 +17,7 @@ class ClassRecord(NamedTuple):
         trained_ratio: That recall over the recall on dreams, for the model as the user trained it.
         slept_ratio: The same ratio after a short night.
         distortion: How differently the model responds to its dreams and to its real samples.
+        recall_before_downscaling: Its recall with the backbone as trained, if that is to change.
     """
 
     samples: float
@@ -28,6 +29,7 @@ class ClassRecord(NamedTuple):
     trained_ratio: float = 1
     slept_ratio: float = 1
     distortion: float = 0
+    recall_before_downscaling: float = 0
 
     @classmethod
     def from_version_1(cls, samples: int, real_recall: float, recall: float) -> "ClassRecord":

@@ -2,24 +2,33 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.objectives.base import NightOptions
 from slowwave.consolidation.objectives.classes import ClassObjective
-from slowwave.core.storage import Arrays, State
+from slowwave.core.storage import Arrays, State, with_prefix
 from slowwave.dreaming.gaussian.fit import Statistics
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.dreaming.token_sets import TokenSets
 from slowwave.models.batches import Adapter, batches
 from slowwave.models.split_point import SplitPoint
 from slowwave.models.validation import all_finite
+
+BACKBONE = "backbone."
+
+
+class Downscaling(NamedTuple):
+    """The share of a task's change to keep, and the digest of the backbone with all of it."""
+
+    share: float
+    digest: str
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class ClassSummary:
         retired: The outputs whose classes were forgotten on purpose.
         outputs: How many the model had when it was last observed.
         tasks: How many observations there were.
+        backbone: What training can change of the backbone that the statistics describe.
+        downscaling: Set if the observed model had another backbone, which a night must replace.
     """
 
     kind: ClassVar[str] = "classes"
@@ -38,6 +49,8 @@ class ClassSummary:
     retired: tuple[int, ...] = ()
     outputs: int = 0
     tasks: int = 0
+    backbone: Mapping[str, Tensor] = field(default_factory=dict)
+    downscaling: Downscaling | None = None
 
     @property
     def counts(self) -> dict[int, int]:
@@ -72,10 +85,11 @@ class ClassSummary:
 
     def state(self) -> State:
         arrays = {name: tensor.numpy() for name, tensor in self.source.state().items()}
+        arrays |= {BACKBONE + name: tensor.numpy() for name, tensor in self.backbone.items()}
         arrays["labels"] = np.array(list(self.records), np.int64)
         arrays["records"] = np.array(list(self.records.values()), np.float64)
         fields = {"retired": list(self.retired), "outputs": self.outputs, "tasks": self.tasks}
-        return arrays, {"entry": asdict(self.point)} | fields
+        return arrays, {"entry": asdict(self.point), "downscaling": self.downscaling} | fields
 
     @classmethod
     def restored(cls, arrays: Arrays, fields: dict[str, Any]) -> "ClassSummary":
@@ -92,6 +106,14 @@ class ClassSummary:
             pairs = zip(source.mixtures.values(), arrays["recalls"].tolist(), strict=True)
             records = [ClassRecord.from_version_1(one.samples, *recalls) for one, recalls in pairs]
             return cls(point, source, dict(zip(labels, records, strict=True)), tasks=1)
-        records = list(map(ClassRecord._make, arrays["records"].tolist()))
-        rest = tuple(fields["retired"]), fields["outputs"], fields["tasks"]
-        return cls(point, source, dict(zip(labels, records, strict=True)), *rest)
+        records = [ClassRecord(*row) for row in arrays["records"].tolist()]
+        return cls(
+            point,
+            source,
+            dict(zip(labels, records, strict=True)),
+            tuple(fields["retired"]),
+            fields["outputs"],
+            fields["tasks"],
+            with_prefix(tensors, BACKBONE),
+            Downscaling(*due) if (due := fields.get("downscaling")) else None,
+        )

@@ -1,7 +1,7 @@
 """A night on a classifier: what it lowers, and how it is judged."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +18,14 @@ from slowwave.consolidation.classification.verdict import Calibration, Forgettin
 from slowwave.consolidation.objectives.base import NightOptions, ReplayPlan
 from slowwave.consolidation.report import SleepReport, StageReport
 from slowwave.consolidation.stages.base import Stage, StageRun
+from slowwave.consolidation.stages.downscale import Downscale
 from slowwave.consolidation.stages.dream_replay import DreamReplay
 from slowwave.consolidation.stages.retire import Retire
 from slowwave.core.errors import InputError, listed
 from slowwave.core.metrics import class_means
-from slowwave.models import validation
+from slowwave.models import backbone, validation
 from slowwave.models.batches import batches
+from slowwave.models.forward import Snapshot
 from slowwave.models.logits import Logits
 from slowwave.models.split import Split
 
@@ -57,11 +59,15 @@ class ClassScore(NamedTuple):
 
 class ClassObjective:
     def __init__(self, model: nn.Module, summary: "ClassSummary", options: NightOptions) -> None:
+        due = summary.downscaling
+        self._downscaling = due if due and due.digest == summary.point.digest_in(model) else None
+        if not self._downscaling:
+            summary.point.check_fresh(model)
         self.summary, self.split = summary, Split(model, summary.point)
-        self.parameters, self.left_out = self.split.parameters, self.split.left_out
+        self.left_out = self.split.left_out
         self._classes = list(summary.counts)
         validation.check_labels(torch.tensor(self._classes), self.split.outputs)
-        validation.check_trainable(self.parameters)
+        validation.check_trainable(self.split.parameters)
         self._logits, dreamer = Logits(self.split), summary.dreamer(options.seed)
         self.test = DreamTestSet(dreamer, self._classes)
         self.training = DreamTraining(self._logits, dreamer, summary.counts, options.priors)
@@ -71,12 +77,37 @@ class ClassObjective:
         self._retire = self._retirement()
         self._first: Tensor | None = None
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those above the memory's layer, and the backbone too until it has been downscaled."""
+        tensors = backbone.named_tensors(self.split.model)
+        below = self.summary.backbone if self._downscaling else ()
+        return self.split.parameters | {name: tensors[name] for name in below}
+
+    @property
+    def default_shares(self) -> Sequence[float]:
+        return [self._downscaling.share if self._downscaling else 1.0]
+
+    def keep_share(self, share: float) -> None:
+        if [share] != self.default_shares:
+            raise InputError("For a classifier, observe chooses the share: use Downscale().")
+        if self._downscaling:
+            backbone.load(self.split.model, self.summary.backbone)
+        self._downscaling = None
+
     def default_stages(self) -> Sequence[Stage]:
         return [DreamReplay()]
 
     def schedule(self, stages: Sequence[Stage]) -> Sequence[Stage]:
-        due = self._retire and (stages or not self._retire.is_done)
-        return [*stages, self._retire] if self._retire and due else stages
+        if self._at_risk:
+            return []
+        if self._downscaling:
+            stages = [Downscale(), *(one for one in stages if not isinstance(one, Downscale))]
+        return (
+            [*stages, self._retire]
+            if self._retire and (stages or not self._retire.is_done)
+            else stages
+        )
 
     def replay_plan(self, batch_size: int | None) -> ReplayPlan:
         return self.training.plan(batch_size)
@@ -88,23 +119,25 @@ class ClassObjective:
             self._first, self._forgetting = logits, self._forgetting_in(logits)
             self._at_risk = unobserved.are_trained(self._logits, self.test, logits, self._unknown)
         real = real_losses = np.full_like(dreamt, np.nan)
-        if self._recent:
+        if self._downscaling:  # The dreams are those of the backbone that is to come.
+            dreamt = np.asarray(self._records.recall_before_downscaling)
+        elif self._recent:
             rows, labels = self._recent
             real, real_losses = self._marks(self._logits.of_many(rows), labels)
         # Real samples speak for their classes, and dreams for the rest.
         believed = np.where(np.isnan(real), dreamt * self._ratios(logits is self._first), real)
         accuracy = self.training.priors.numpy() @ believed
         loss = self.training.shares.numpy() @ np.where(np.isnan(real), losses, real_losses)
-        due = bool(self._retire and not self._retire.is_done)
+        due = bool(self._retire and not self._retire.is_done) + bool(self._downscaling)
         return ClassScore(logits, dreamt, real, float(accuracy), float(loss), due)
 
     def needs_night(self, score: ClassScore) -> bool:
-        if self._forgetting.is_real:
+        if self._forgetting.is_real and not self._downscaling:
             unobserved.check_latest_was_observed(
                 score.logits.argmax(1), self.test.labels, self._unknown, self.summary.records
             )
         fallen = self._recent and np.nanmean(self._records.real_recall - score.real) > LEAST_GAIN
-        return bool(self._forgetting.is_real or fallen) and not self._at_risk
+        return bool(self._forgetting.is_real or fallen or self._downscaling)
 
     def improves(self, new: ClassScore, old: ClassScore) -> bool:
         if new.due < old.due:
@@ -112,9 +145,9 @@ class ClassObjective:
         gain = new.accuracy - old.accuracy
         if self._recent and not self._forgetting.is_real:  # Then dreams have nothing to add.
             gain = min(gain, float(np.nanmean(new.real - old.real)))
-            return gain >= LEAST_GAIN and not self._at_risk
+            return gain >= LEAST_GAIN
         sharper = old.loss - new.loss >= LEAST_GAIN and gain > -LEAST_GAIN / 2
-        return (gain >= LEAST_GAIN or sharper) and not self._at_risk
+        return gain >= LEAST_GAIN or sharper
 
     def report(
         self, before: ClassScore, after: ClassScore, runs: Sequence[StageRun]
@@ -130,11 +163,17 @@ class ClassObjective:
             ],
             borrowers=[label for label, one in mixtures.items() if not one.has_spread],
             unknown_outputs=self._unknown,
-            recent=self._recent and (float(np.nanmean(before.real)), float(np.nanmean(after.real))),
+            recent=self._recent and (self._on_recent(before), self._on_recent(after)),
             causes=list(self._causes(after, any(r.kept and r.name != Retire.name for r in runs))),
             faithful=are_faithful(self.summary.records),
+            at=self.summary.point.at,
             accuracy=(before.accuracy, after.accuracy),
         )
+
+    def _on_recent(self, score: ClassScore) -> float:
+        """Before downscaling, the recall that `observe` found stands in."""
+        known = ~np.isnan(score.real)
+        return float(score.real[known].mean() if known.any() else score.dreamt.mean())
 
     def _causes(self, now: ClassScore, slept: bool) -> Iterator[str]:
         if self._at_risk:
@@ -202,11 +241,22 @@ class ClassObjective:
 
     def _sampled(self, options: NightOptions) -> LabelledRows:
         reservoir = Reservoir()
+        snapshot = Snapshot(self.parameters.values())
+        try:
+            if (
+                self._downscaling
+            ):  # Real rows must be those of the backbone that the dreams describe.
+                backbone.load(self.split.model, self.summary.backbone)
+            self._fill(reservoir, options)
+        finally:
+            snapshot.restore()
+        return reservoir.sample()
+
+    def _fill(self, reservoir: Reservoir, options: NightOptions) -> None:
         for inputs, labels in batches(options.recent, options.adapter):
             if unseen := sorted(set(labels.tolist()) - set(self._classes)):
                 raise InputError(
                     f"The recent data has class {unseen[0]}, which the memory lacks: "
                     "call memory.observe(model, data) before sleep()."
                 )
-            reservoir.add(self.split.read(inputs)[0], labels)
-        return reservoir.sample()
+            reservoir.add(self.split.rows(inputs), labels)

@@ -109,6 +109,17 @@ class Gatherer:
             if self._waiting == len(self._rows):
                 self._fold_waiting()
 
+    def absorb(self, other: Statistics) -> None:
+        """Take in the statistics of other samples, of the same features."""
+        if other.mixtures:
+            self._bounds = self._bounds.widened(torch.stack(other.bounds))
+        self._classes.update(other.mixtures)
+        for label, mixture in other.mixtures.items():
+            if label in self._mixtures:
+                self._fold(label, unpack(mixture, mean_spread(*other)))
+            else:
+                self._mixtures[label] = mixture
+
     def finish(self) -> Statistics:
         """The mixtures of all classes, old and new, within the budget."""
         self._fold_waiting()
@@ -179,7 +190,7 @@ class Gatherer:
 
     def _allowance(self) -> int:
         classes = len(self._classes)
-        per_class = 92  # its label, sizes and record, which are kept beside its mixture
+        per_class = 100  # its label, sizes and record, which are kept beside its mixture
         free = ((self._budget or DEFAULT_BUDGET) - self._reserved) // self._ways
         share = free // classes - per_class
         if self._budget is None:

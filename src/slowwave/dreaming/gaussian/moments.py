@@ -32,7 +32,7 @@ def measure(samples: Tensor, distinct: int, plan: Plan, generator: torch.Generat
     """The moments of one class's rows, less those that would have an axis of their own."""
     for refits_left in range(REFITS, -1, -1):
         low, high = samples.amin(0), samples.amax(0)
-        unit = _power_of_two(high - low)
+        unit = power_of_two(high - low)
         rows = (samples - low).div_(unit)
         offset = rows.mean(0)
         rows -= offset
@@ -51,7 +51,7 @@ def measure(samples: Tensor, distinct: int, plan: Plan, generator: torch.Generat
 
 def around(centre: Tensor, spread: Tensor, count: int) -> Moments:
     """The moments of `count` rows of which only the centre is known, with a borrowed spread."""
-    unit, nothing = _power_of_two(4 * spread), centre.new_zeros
+    unit, nothing = power_of_two(4 * spread), centre.new_zeros
     clusters = Clusters(torch.tensor([count]), nothing(1, 0), nothing(1, 0, 0))
     return Moments(centre, unit, (spread / unit) ** 2, nothing(0, len(centre)), clusters)
 
@@ -62,7 +62,7 @@ def combine(parts: Sequence[Moments], plan: Plan, generator: torch.Generator) ->
     shares = (sizes / sizes.sum(dtype=torch.float64)).tolist()
     means = torch.stack([part.mean for part in parts]).double()
     mean = (torch.tensor(shares, dtype=torch.float64) @ means).float()
-    unit = _power_of_two((means.amax(0) - means.amin(0)).float())
+    unit = power_of_two((means.amax(0) - means.amin(0)).float())
     unit = torch.stack([unit, *(part.unit for part in parts)]).amax(0)
 
     offsets = [(part.mean - mean) / unit for part in parts]
@@ -124,7 +124,7 @@ def _mean_alone(mixture: Mixture) -> Mixture:
     )
 
 
-def _power_of_two(spans: Tensor) -> Tensor:
+def power_of_two(spans: Tensor) -> Tensor:
     return spans.log2().round().clamp(-100, 127).exp2()
 
 
