@@ -106,9 +106,9 @@ def test_an_interruption_undoes_the_downscaling_too(school, moved):
 
 def test_a_backbone_trained_with_its_old_data_is_left_alone(school):
     model, memory = network(), sw.Memory(at="3")
-    for data, latest in ((OLD, OLD), ((X, Y), NEW)):
+    for data in (OLD, (X, Y)):
         school.train(model, *data, steps=80, rate=0.005)
-        memory.observe(model, latest)
+        memory.observe(model, data)
     before = school.weights(model[:3])
     sw.sleep(model, memory)
     assert school.weights(model[:3]) == before

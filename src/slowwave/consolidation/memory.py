@@ -22,7 +22,11 @@ from slowwave.models.batches import Adapter, batches
 from slowwave.models.forward import eval_mode, uncompiled
 
 FORMAT = Format("memory", version=2)
-KINDS: dict[str, type[Summary]] = {"classes": ClassSummary, "inheritance": Inheritance, "text": TextSummary}
+KINDS: dict[str, type[Summary]] = {
+    "classes": ClassSummary,
+    "inheritance": Inheritance,
+    "text": TextSummary,
+}
 
 
 class Memory:
@@ -81,10 +85,14 @@ class Memory:
                 `progress` shows a bar.
         """
         others = {"inputs": inputs, "at": at, "classes": classes, "budget": budget}
-        misplaced = options if tokenizer is None else {n for n, x in others.items() if x is not None}
+        misplaced = (
+            options if tokenizer is None else {n for n, x in others.items() if x is not None}
+        )
         if misplaced:
             kind = "without" if tokenizer is None else "with"
-            raise InputError(f"Memory.of does not take {listed(sorted(misplaced))} {kind} a tokenizer.")
+            raise InputError(
+                f"Memory.of does not take {listed(sorted(misplaced))} {kind} a tokenizer."
+            )
         memory = cls(at, budget)
         with eval_mode(model := uncompiled(model)):
             if tokenizer is not None:

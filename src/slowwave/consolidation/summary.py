@@ -20,7 +20,7 @@ class Summary(Protocol):
 
     def observed(
         self, model: nn.Module, data: Any, adapter: Adapter | None, budget: int | None
-    ) -> Self:
+    ) -> "Summary":
         """The summary with one more task."""
 
     def objective(self, model: nn.Module, options: NightOptions) -> Objective[Any]:

@@ -11,7 +11,7 @@ from slowwave.consolidation.stages.base import Stage
 from slowwave.core.errors import InputError, needs_extra
 from slowwave.models.batches import Adapter
 
-with needs_extra("trainer"):
+with needs_extra("language"):
     from transformers import TrainerCallback
 
 MEMORY_FILE = "slowwave-memory.safetensors"

@@ -67,7 +67,6 @@ def choose_share(
     if priors @ as_it_is > accuracies[-1] - SLACK:
         best = len(real) - 1
     log.info("Accuracy expected for the shares %s: %s", SHARES, np.round(accuracies, 3))
-    log.debug("And for the model as it is: %.3f", priors @ as_it_is)
     return Choice(best, transports[best], as_it_is)
 
 
