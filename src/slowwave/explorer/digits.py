@@ -16,7 +16,7 @@ UPDATES = 150
 
 def forget_and_recover() -> Json:
     """Each digit's test accuracy at each stage, with a real picture of it and some dreams."""
-    data, memory, stages = load("digits"), Memory(), []
+    data, memory, stages = load("digits"), Memory(at=""), []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         model = nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 10))

@@ -47,7 +47,11 @@ class Trial:
     def memory(self) -> Memory:
         with self._cached("memory", self.settings.effort, self.seed) as path:
             if not path.exists():
-                options = {"effort": self.settings.effort, "seed": self.seed, "progress": False}
+                options: dict[str, Any] = {
+                    "effort": self.settings.effort,
+                    "seed": self.seed,
+                    "progress": False,
+                }
                 Memory.of(self.base(), tokenizer=self.tokens.tokenizer, **options).save(path)
             return Memory.load(path)
 
