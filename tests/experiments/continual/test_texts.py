@@ -103,7 +103,7 @@ def test_old_intents_are_kept_while_the_encoder_is_trained(encoder, rank, rate):
     assert forgot <= 75 < min(kept)
 
 
-@pytest.mark.parametrize("method", ["equal-bytes-rehearsal"])
+@pytest.mark.parametrize("method", ["equal-bytes-rehearsal", "sleep"])
 def test_fine_tuning_resumes_exactly_despite_dropout(encoder, tmp_path, method):
     (cell,) = fine_tuning(encoder, lora_rank=2, methods=[method], **{"training.epochs": 2})
 
