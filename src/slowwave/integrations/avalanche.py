@@ -1,11 +1,12 @@
 """Sleep as a plugin for Avalanche's supervised strategies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torch.utils.data import DataLoader
 
 from slowwave.consolidation import Memory, SleepReport, sleep
+from slowwave.consolidation.objectives.base import Priors
 from slowwave.consolidation.stages.base import Stage
 from slowwave.core.errors import InputError, needs_extra
 
@@ -25,18 +26,25 @@ class SleepPlugin(SupervisedPlugin):  # type: ignore[misc]
         memory: By default a new `Memory()`.
         stages: As for `sleep`.
         seed: As for `sleep`.
+        priors: As for `sleep`.
 
     Attributes:
         reports: One `SleepReport` for each experience so far.
     """
 
     def __init__(
-        self, memory: Memory | None = None, *, stages: Sequence[Stage] | None = None, seed: int = 0
+        self,
+        memory: Memory | None = None,
+        *,
+        stages: Sequence[Stage] | None = None,
+        seed: int = 0,
+        priors: Priors = None,
     ) -> None:
         super().__init__()
         self.memory = Memory() if memory is None else memory
         self.stages = stages
         self.seed = seed
+        self.priors = priors
         self.reports: list[SleepReport] = []
 
     def before_training(self, strategy: Any, *args: Any, **kwargs: Any) -> None:
@@ -46,9 +54,21 @@ class SleepPlugin(SupervisedPlugin):  # type: ignore[misc]
                 "IncrementalClassifier. This one is a MultiTaskModule, which takes task labels."
             )
 
+    def before_training_epoch(self, strategy: Any, *args: Any, **kwargs: Any) -> None:
+        # By now a growing head has grown, and nothing has been trained.
+        if strategy.clock.train_exp_epochs == 0:
+            self.memory.check(strategy.model, _batches(strategy))
+
     def after_training_exp(self, strategy: Any, *args: Any, **kwargs: Any) -> None:
-        # Without training's augmentation, and without what other plugins replay.
-        dataset = strategy.experience.dataset.eval()
-        data = DataLoader(dataset, BATCH_SIZE, collate_fn=dataset.collate_fn)
-        self.memory.observe(strategy.model, data, adapter=lambda batch: (batch[0], batch[1]))
-        self.reports.append(sleep(strategy.model, self.memory, stages=self.stages, seed=self.seed))
+        self.memory.observe(strategy.model, _batches(strategy))
+        self.reports.append(
+            sleep(
+                strategy.model, self.memory, stages=self.stages, seed=self.seed, priors=self.priors
+            )
+        )
+
+
+def _batches(strategy: Any) -> Iterator[tuple[Any, Any]]:
+    """The experience's data, without training's augmentation or what other plugins replay."""
+    dataset = strategy.experience.dataset.eval()
+    return ((x, y) for x, y, *_ in DataLoader(dataset, BATCH_SIZE, collate_fn=dataset.collate_fn))
