@@ -281,10 +281,10 @@ FURTHER = {
     "sound, squared error": partial(sound, "mnist", epochs=10, loss=squared_error),
     "small budget": partial(split, "mnist", SMALL, budget=80_000),
     "small budget, mild loss": lambda: replace(domains(turned), budget=80_000),
+    "CLINC150, mild loss": partial(intents, 30, "clinc150", 135),
     "noisy labels": noisy_labels,
 }
 HELD_BACK = {
-    "CLINC150, mild loss": partial(intents, 30, "clinc150", 135),
     "five-shot intents": few_shots,
     "inverted Fashion": partial(domains, lambda x: 1 - x, "fashion-mnist"),
     "one logit": one_logit,

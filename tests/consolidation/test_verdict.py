@@ -242,3 +242,17 @@ def test_a_night_is_logged_and_prints_nothing(forgetful, caplog, capsys):
         sw.sleep(copy.deepcopy(forgetful[0]), forgetful[1])
     assert caplog.messages[-1] == "The model is mended."
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_lone_head_finds_classes_that_differ_only_in_faint_directions(school, bias):
+    def samples(classes, seed=0):
+        x, y = school.samples(classes, count=200, seed=seed)
+        loud = torch.randn(len(y), 1, generator=torch.Generator().manual_seed(seed))
+        return 0.01 * x + loud + 2, y
+
+    model = nn.Linear(16, 4, bias)
+    memory = taught(model, samples([0, 1]), samples([2, 3]))
+    assert school.accuracy(model, *samples(range(4), seed=1)) < 0.6
+    sw.sleep(model, memory)
+    assert school.accuracy(model, *samples(range(4), seed=1)) > 0.9

@@ -88,7 +88,8 @@ def _rehearsed(training: DreamTraining, *tests: LabelledRows) -> list[np.ndarray
         if parameters:
             plan = training.plan()
             rate = plan.learning_rate * plan.paces
-            replay(plan.loss, parameters, plan.batches, REHEARSAL_STEPS, rate)
+            replay(plan.loss, plan.parameters or parameters, plan.batches, REHEARSAL_STEPS, rate)
+            plan.finish()
         return [recall(training.logits.of_many(rows).argmax(1), labels) for rows, labels in tests]
     finally:
         snapshot.restore()

@@ -15,13 +15,13 @@ from slowwave.dreaming.gaussian.transport import Transport
 from slowwave.models.logits import Logits
 
 SHARES = (0.0, 0.2, 0.5, 1.0)
-LEAST_GAIN = 0.005
+LEAST_GAIN = 0.02
 """More of the change is kept only if that promises so much more accuracy."""
 
 SLACK = 0.02
 """A model within so much accuracy of a new head on its own backbone has lost nothing."""
 
-SHRINKAGE = 0.05
+SHRINKAGE = 0.01
 
 
 class Choice(NamedTuple):

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from slowwave.consolidation.classification.verdict import balanced
+from slowwave.consolidation.classification.whitening import WhitenedChange
 from slowwave.consolidation.objectives.base import Priors, ReplayPlan
 from slowwave.core.checks import number
 from slowwave.core.errors import InputError, listed
@@ -23,6 +24,7 @@ STEPS = (300, 1000)
 RATE_PER_USUAL_WEIGHT = 0.12
 RATE_PER_ACTUAL_WEIGHT = 0.03
 BLOCK_PACE = 0.02
+MOST_WHITENED = 2048
 
 
 class DreamTraining:
@@ -59,7 +61,36 @@ class DreamTraining:
             DREAMS_PER_SAMPLE * self._samples // (usual if self.split.point.tokens else BATCH_SIZE)
         )
         steps = int(np.clip(steps, *STEPS))
-        return ReplayPlan(self.loss, self.batches(size), size, steps, self._rate(), self._paces())
+        plan = ReplayPlan(self.loss, self.batches(size), size, steps, self._rate(), self._paces())
+        if (change := self._whitened_change()) is None:
+            return plan
+
+        def loss(dreams: Tensor, labels: Tensor) -> Tensor:
+            with torch.no_grad():
+                scores = self.logits(dreams) + self.offsets
+            return functional.cross_entropy(
+                scores + change.logits(dreams), labels.to(scores.device)
+            )
+
+        return plan._replace(loss=loss, parameters=change.parameters, finish=change.apply)
+
+    def _whitened_change(self) -> WhitenedChange | None:
+        """Only for a head that is the whole of what lies above the layer, and is all trainable."""
+        head, probe = self.logits.head, self.split.probe
+        if (
+            head is None
+            or self.split.point.shape != [head.in_features]
+            or head.in_features > MOST_WHITENED
+        ):
+            return None
+        own = head(probe.to(head.weight)).float()
+        if {*self.split.parameters.values()} != {*head.parameters()} or not own.equal(
+            self.logits(probe)
+        ):
+            return None
+        return WhitenedChange.if_needed(
+            head, next(self.batches(max(2048, 2 * head.in_features)))[0]
+        )
 
     def _paces(self) -> Rate:
         """At the rate that a head needs, a transformer's blocks would lose their pretraining."""

@@ -23,6 +23,9 @@ from slowwave.consolidation.classification.records import ClassRecord
 TOLERANCE = 0.01
 """In nats. To it is added what chance alone could give with so many dreams."""
 
+LEAST_TOLERANCE, SHARE_OF_LOSS = 0.002, 0.15
+"""Dreams that are nearly all answered rightly show a loss only faintly, so less is tolerated."""
+
 ROUNDS = 15
 MOST_VALUES = 1 << 22
 
@@ -82,8 +85,10 @@ class Calibration:
         classes, dreams = now[0].shape
         # Two standard errors of a difference of two means, and what free offsets gain on noise.
         chance = 2 * (2 * self.shares**2 @ now[0].var(1) / dreams).sqrt()
-        chance += (classes - 1) * self.shares.square().sum() / (2 * dreams)
-        return Forgetting(float(bias + drift.clamp(min=0)), TOLERANCE + float(chance), float(lost))
+        free = (classes - 1) * self.shares.square().sum() / (2 * dreams)
+        loss = float(self.shares @ plain[0].mean(1))
+        tolerance = min(TOLERANCE + float(free), LEAST_TOLERANCE + SHARE_OF_LOSS * loss)
+        return Forgetting(float(bias + drift.clamp(min=0)), tolerance + float(chance), float(lost))
 
     def _fit(self, scores: Tensor, fixed_offsets: Tensor | None) -> Tensor:
         """Newton's steps for the temperature, and iterative scaling for offsets that are free."""

@@ -47,6 +47,8 @@ class ReplayPlan(NamedTuple):
     parameters: Sequence[Tensor] | None = None
     warm_up: int = WARM_UP_STEPS
     checkpoint: Checkpoint | None = None
+    finish: Callable[[], None] = lambda: None
+    """Moves what was learned into the model, if `parameters` are not its own."""
 
 
 class Objective(Protocol[Score]):

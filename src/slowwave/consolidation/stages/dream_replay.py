@@ -51,5 +51,6 @@ class DreamReplay:
             progress=context.progress,
             checkpoint=plan.checkpoint,
         )
+        plan.finish()
         settings = {"steps": steps, "batch_size": plan.batch_size, "learning_rate": rate}
         return StageOutcome(settings, objective.left_out)

@@ -63,7 +63,6 @@ class Transport(NamedTuple):
             return mixture._replace(mean=mean)
         basis = (mixture.basis.float() * mixture.unit) @ self.matrix
         outside = (mixture.residual.float() * mixture.unit).square() @ self.matrix.square()
-        outside += self.errors.var(0, correction=0)
         inside = (unpack(mixture).clusters.covariance() @ basis * basis).sum(0)
         unit = power_of_two((4 * (inside + outside).sqrt()).maximum(basis.abs().sum(0) / 1e3))
         return mixture._replace(
