@@ -45,6 +45,6 @@ class WhitenedChange:
     @torch.no_grad()
     def apply(self) -> None:
         weight = self.parameters[0] @ self._matrix.T
-        self._head.weight += weight
+        self._head.weight.add_(weight)
         if self._head.bias is not None:
-            self._head.bias += GAIN * self.parameters[1] - weight @ self._mean
+            self._head.bias.add_(GAIN * self.parameters[1] - weight @ self._mean)
