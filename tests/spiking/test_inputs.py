@@ -1,9 +1,16 @@
 """Bad arguments get a message that names them."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
 
+import slowwave
 from slowwave.core.errors import InputError
 from slowwave.spiking import Rule, Stimulus, calibrate, night, reference_night
 from slowwave.spiking.threads import default_threads
@@ -100,3 +107,15 @@ def test_default_threads_follow_the_environment(monkeypatch, name):
     for value, expected in ("3", 3), ("64", 8), ("", 8):
         monkeypatch.setenv(name, value)
         assert default_threads() == expected
+
+
+def test_a_night_runs_where_no_folder_can_take_the_compiled_code(tmp_path):
+    # Files stand where Numba would make its folders, which stops even root.
+    package = Path(slowwave.__file__).parent
+    shutil.copytree(package, tmp_path / "slowwave", ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in ("slowwave/spiking/__pycache__", "home"):
+        (tmp_path / blocked).touch()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    program = "from slowwave.spiking import Stimulus as S; print(S([1.0], 1000, 3).raster().sum())"
+    environment = os.environ | folders | {"PYTHONPATH": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).strip() == b"3"

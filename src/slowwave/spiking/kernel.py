@@ -15,6 +15,7 @@ from slowwave.spiking.simd import (
     BLOCK,
     WIDTH,
     at_least,
+    compiled,
     load,
     lowest_bit,
     spread,
@@ -28,7 +29,7 @@ CACHE_LINE = 64
 FADED = 1e-30
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def run_tile(
     rows: FloatArray,
     potentials: FloatArray,

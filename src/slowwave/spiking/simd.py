@@ -8,10 +8,10 @@ This is the only module that emits code, and it keeps to Numba's documented exte
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import extending, types
+from numba import extending, njit, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
@@ -20,6 +20,15 @@ BLOCK = 16
 
 # Numba's own annotations count an argument that callers do not pass.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, and keep the result if there is any folder to write it to."""
+    try:
+        return cast(Function, njit(cache=True, nogil=True)(function))
+    except RuntimeError:
+        return cast(Function, njit(nogil=True)(function))
 
 
 class Lanes(types.Type):

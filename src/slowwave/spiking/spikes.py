@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import IndexArray
-from slowwave.spiking.simd import WIDTH, load, lowest_bit, nonzero
+from slowwave.spiking.simd import WIDTH, compiled, load, lowest_bit, nonzero
 from slowwave.spiking.threads import Team
 
 BLOCK_CELLS = 2**21
@@ -53,7 +52,7 @@ def in_blocks(
     return SpikeLists(counts.cumsum(), np.concatenate([part.neurons for part in parts]))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def scan(cells: NDArray[Any], width: int, starts: NDArray[np.int64]) -> IndexArray:
     """The spike lists of a flattened dense raster: fills `starts`, and returns the neurons."""
     places, count, binary = np.empty(len(cells), np.int32), 0, True
@@ -81,7 +80,7 @@ def scan(cells: NDArray[Any], width: int, starts: NDArray[np.int64]) -> IndexArr
     return neurons
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def distinct(neurons: IndexArray, width: int) -> IndexArray:
     """`unique(neurons)` without the sort."""
     seen, count = np.zeros(width, np.int32), 0
@@ -94,7 +93,7 @@ def distinct(neurons: IndexArray, width: int) -> IndexArray:
     return seen[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def unpack(events: NDArray[np.int64]) -> NDArray[np.int64]:
     """Two rows: the step and the neuron of each spike in the kernel's `events`."""
     count = 0
@@ -122,7 +121,7 @@ def group(
     return starts[:-1], _group(keys, values, starts)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _group(
     keys: NDArray[np.int64], values: NDArray[np.int64], starts: NDArray[np.int64]
 ) -> NDArray[np.int64]:

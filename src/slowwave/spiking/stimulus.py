@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import InputError
 from slowwave.spiking.arrays import IndexArray, real_array
+from slowwave.spiking.simd import compiled
 from slowwave.spiking.spikes import SpikeLists, in_blocks
 from slowwave.spiking.threads import ALONE, Team
 
@@ -120,7 +121,7 @@ class _Tables(NamedTuple):
         return cls(key, *(x.astype(np.uint64) for x in (corners, cells, keep, within, guide)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _draw(
     start: int,
     starts: NDArray[np.int64],
