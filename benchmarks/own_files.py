@@ -1,16 +1,13 @@
-"""The commands on users' own files: their speed, or with the argument `accuracy`, that."""
+"""The speed of the commands on users' own files. Arguments: `tables`, `workbooks`, `encoders`."""
 
 import sys
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from statistics import mean, stdev
 from tempfile import TemporaryDirectory
 
-from timing import print_table, run_python
+from timing import best_seconds, print_table, run_python
 
 FEATURES = 20
-SEEDS = range(5)
-THREE_LESSONS = [[0, 1, 2, 3], [4, 5, 6], [7, 8, 9]]
 
 # In a process of its own, since a child's peak memory starts from its parent's.
 WRITE_TABLES = f"""
@@ -25,7 +22,7 @@ for lesson in (0, 1):
     frame["site"], frame["label"] = rng.choice(["north", "south", "east"], rows), y
     duckdb.from_df(frame).write_csv(f"{{folder}}/{{lesson}}.csv")
 """
-IMPORTS = "import duckdb, numpy, safetensors.numpy, typer"
+IMPORTS = "import numpy, safetensors.numpy, typer"
 PANDAS_READ = "import sys, pandas; pandas.read_csv(sys.argv[1])"
 
 
@@ -33,12 +30,12 @@ def best(*arguments, rounds):
     return min(run_python(*arguments) for _ in range(rounds))
 
 
-def speed(folder):
+def tables(folder):
     table = []
     for rows in (1_000, 100_000, 1_000_000):
         run_python("-c", WRITE_TABLES, folder, rows)
         model, first, second = folder / f"{rows}.safetensors", folder / "0.csv", folder / "1.csv"
-        rounds = 5 if rows == 1_000 else 1
+        rounds = 5 if rows == 1_000 else 3
         costs = [
             run_python("-m", "slowwave", "learn", model, first),
             run_python("-m", "slowwave", "learn", model, second),
@@ -54,86 +51,86 @@ def speed(folder):
     )
     print(
         "\nEach is a new process, with five classes a lesson. The last two columns are floors: "
-        "reading the file with pandas, and importing DuckDB, NumPy, safetensors and Typer."
+        "reading the file with pandas, and importing NumPy, safetensors and Typer."
     )
 
 
-def table_files(load, folder, seed):
-    from sklearn.model_selection import train_test_split
+def workbooks(folder):
+    import numpy as np
+    import openpyxl
 
-    frame = load(as_frame=True).frame
-    parts = train_test_split(frame, test_size=0.3, stratify=frame.target, random_state=seed)
-    for name, part in zip(("train.csv", "test.csv"), parts, strict=True):
-        part.to_csv(folder / name, index=False)
-    return folder / "train.csv", folder / "test.csv"
+    from slowwave.data.readers.files import read
+
+    table = []
+    for rows in (1_000, 30_000):
+        book, path = openpyxl.Workbook(write_only=True), folder / f"{rows}.xlsx"
+        sheet = book.create_sheet()
+        sheet.append([*(f"x{n}" for n in range(FEATURES)), "site", "label"])
+        for n, row in enumerate(np.random.default_rng(0).normal(size=(rows, FEATURES)).round(4)):
+            sheet.append([*row.tolist(), ["north", "south", "east"][n % 3], n % 5])
+        book.save(path)
+        ours, plain = best_seconds(
+            lambda path=path: read(path),
+            lambda path=path: list(openpyxl.load_workbook(path, read_only=True).active.values),
+            rounds=2,
+        )
+        table.append([f"{rows:,}", f"{ours:.3f} s", f"{plain:.2f} s", f"{plain / ours:.1f}x"])
+    print_table(
+        "Reading a workbook of the same columns",
+        ["Rows", "slowwave", "openpyxl's bare cells", "Gain"],
+        table,
+    )
 
 
-def image_folders(folder):
+def encoders(folder):
+    import os
+
+    import pandas as pd
+    import torch
     from PIL import Image
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
     from slowwave.data import sets
+    from slowwave.data.encoders.image import Backbone
+    from slowwave.data.encoders.text import TextBackbone
+    from slowwave.data.readers.images import DEFAULT_BACKBONE
 
-    data = sets.load("cifar-10")
-    for name, samples, count in (("train", data.train, 2500), ("test", data.test, 1000)):
-        for number, (row, label) in enumerate(zip(*samples.take(slice(count)), strict=True)):
-            path = folder / name / data.class_names[label] / f"{number}.png"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            pixels = (255 * row).round().astype("uint8").reshape(data.shape)
-            Image.fromarray(pixels.transpose(1, 2, 0)).save(path)
-    return folder / "train", folder / "test"
+    data = Path(os.environ["SLOWWAVE_DATA"])
+    queries = pd.read_csv(data / "banking77/test.csv")["text"].sample(640, random_state=0).tolist()
+    lines = (data / "text/wikitext2-valid.txt").read_text(encoding="utf-8").splitlines()
+    paragraphs = [line for line in lines if len(line) > 200][:96]
+    pixels = (255 * sets.load("cifar-10").test.x[:32]).astype("uint8").reshape(-1, 3, 32, 32)
+    images = [Image.fromarray(one.transpose(1, 2, 0)) for one in pixels]
+    text, image = TextBackbone(), Backbone(DEFAULT_BACKBONE)
+    tokenizer = AutoTokenizer.from_pretrained(text.name)
+    processor = AutoImageProcessor.from_pretrained(image.name)
 
+    def tokens(batch):
+        return tokenizer(batch, padding=True, truncation=True, max_length=256, return_tensors="pt")
 
-def read_both(train, test, **options):
-    from slowwave.data.readers.files import read
-    from slowwave.data.records import Options
-
-    records = read(train, Options(**options))
-    return records, read(test, layout=records.layout)
-
-
-def score(train, test, lessons, seed):
-    """What `learn` and `evaluate` do once they have read their files."""
-    import numpy as np
-
-    from slowwave.data.records import Coded
-    from slowwave.estimators.continual.labels import outputs_for
-    from slowwave.estimators.continual.settings import Hyperparameters
-    from slowwave.estimators.continual.training import teach
-
-    model = None
-    for classes in lessons:
-        part = train.take(np.isin(train.labels.codes, classes))
-        labels = Coded.of(part.labels.values[part.labels.codes])
-        model, _ = teach(model, replace(part, labels=labels), Hyperparameters(), seed)
-    return 100 * np.mean(model.choose(test)[0] == outputs_for(model.labels, test.labels)[1])
-
-
-def accuracy(folder):
-    from sklearn.datasets import load_digits, load_wine
-
-    images = read_both(*image_folders(folder), image_size=98)
     cases = {
-        "Digits": (lambda seed: read_both(*table_files(load_digits, folder, seed)), THREE_LESSONS),
-        "Wine": (lambda seed: read_both(*table_files(load_wine, folder, seed)), [[0], [1], [2]]),
-        "CIFAR-10 folder": (lambda seed: images, THREE_LESSONS),
+        "640 Banking77 queries": (text, queries, tokens),
+        "96 Wikipedia paragraphs": (text, paragraphs, tokens),
+        "32 images of 224 pixels": (image, images, lambda b: processor(b, return_tensors="pt")),
     }
     table = []
-    for name, (records, lessons) in cases.items():
-        everything = [[label for classes in lessons for label in classes]]
-        at_once, in_lessons = (
-            [score(*records(seed), plan, seed) for seed in SEEDS] for plan in (everything, lessons)
-        )
-        gap = max(one - other for one, other in zip(at_once, in_lessons, strict=True))
-        spreads = (f"{mean(runs):.1f} ± {stdev(runs):.1f}" for runs in (at_once, in_lessons))
-        table.append([name, *spreads, f"{gap:.1f}"])
+    for name, (backbone, items, prepare) in cases.items():
+        model = AutoModel.from_pretrained(backbone.name)
+
+        @torch.inference_mode()
+        def loop(model=model, items=items, prepare=prepare):
+            return [model(**prepare(items[n : n + 32])) for n in range(0, len(items), 32)]
+
+        ours, plain = best_seconds(partial(backbone.features, items), loop, rounds=2)
+        table.append([name, f"{ours:.2f} s", f"{plain:.2f} s", f"{plain / ours:.1f}x"])
     print_table(
-        f"Test accuracy in percent: mean and standard deviation of {len(SEEDS)} seeds",
-        ["Data", "All at once", "In three lessons", "Worst loss of a seed"],
+        "Encoding with the default backbones",
+        ["Input", "slowwave", "transformers in batches of 32", "Gain"],
         table,
     )
 
 
 if __name__ == "__main__":
-    for topic in sys.argv[1:] or ["speed"]:
+    for topic in sys.argv[1:] or ["tables", "workbooks", "encoders"]:
         with TemporaryDirectory() as scratch:
-            {"speed": speed, "accuracy": accuracy}[topic](Path(scratch))
+            {"tables": tables, "workbooks": workbooks, "encoders": encoders}[topic](Path(scratch))

@@ -3,15 +3,18 @@
 import csv
 import errno
 import io
+import json
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, load_wine
+from sklearn.metrics import classification_report
 from sklearn.model_selection import train_test_split
 
 from slowwave import ContinualClassifier
@@ -136,6 +139,111 @@ def test_the_commands_and_the_estimator_are_one_model(run):
     np.testing.assert_array_equal(loaded.predict_proba(first), estimator.predict_proba(first))
 
 
+def test_a_frame_and_its_file_give_the_same_model(run, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "OrderId": np.arange(80) * 13,
+            "size": np.where(random.random(80) < 0.1, np.nan, random.normal(size=80).round(2)),
+            "flag": random.random(80) < 0.5,
+            "colour": random.choice(["red", "blue", None], 80),
+            "day": pd.Timestamp("2025-01-01") + pd.to_timedelta(random.integers(0, 50, 80), "D"),
+            "notes": None,
+            "label": random.choice(["x", "y", "NA"], 80),
+        }
+    )
+    frame.to_csv("data.csv", index=False)
+    summary = run("learn model data.csv")
+    for line in (
+        "Label: 'label'.\nNumbers: 'size', 'flag'.\nCategories: 'colour'.\nDates: 'day'.",
+        "Left out as identifiers: 'OrderId'.\nLeft out as empty: 'notes'.",
+        f"Left out: {sum(frame.label == 'NA')} rows whose label",
+    ):
+        assert line in summary
+    for table in (frame, pd.read_csv("data.csv")):
+        ContinualClassifier(random_state=0).fit(table.iloc[:, :-1], table.label).save("twin")
+        assert (tmp_path / "twin").read_bytes() == (tmp_path / "model").read_bytes()
+
+
+def test_predict_keeps_columns_and_gives_the_top_classes(run, tmp_path):
+    write("first.csv", {"x": (0, 0), "y": (4, 0), "z": (20, 0)})
+    run("learn model first.csv")
+    (tmp_path / "new.csv").write_text('Ref,a,b,note\n007,0,0,"=A1, ""so"""\n008,20,0,\n')
+    rows = list(
+        csv.DictReader(io.StringIO(run("predict model new.csv --keep ref --keep note --top 2")))
+    )
+    assert [list(row.values())[:3] for row in rows] == [
+        ["007", '\'=A1, "so"', "x"],
+        ["008", "", "z"],
+    ]
+    assert rows[0]["prediction_2"] == "y"
+    assert float(rows[0]["probability"]) > float(rows[0]["probability_2"])
+    assert run("predict model new.csv --top 9").partition("\n")[0].endswith("probability_3")
+
+
+def test_a_fault_far_down_stops_predict_before_any_output(slowwave, tmp_path):
+    write(tmp_path / "first.csv", {"x": (0, 0), "y": (9, 0)})
+    slowwave("learn", tmp_path / "model", tmp_path / "first.csv")
+    rows = "a,b\n" + "0.25,0.5\n9.25,0.5\n" * 300_000
+    (tmp_path / "new.csv").write_text(rows)
+    out = slowwave("predict", tmp_path / "model", tmp_path / "new.csv")[1]
+    assert [line[0] for line in out.splitlines()[1:]] == ["x", "y"] * 300_000
+    (tmp_path / "new.csv").write_text(rows + "oops,1\n")
+    status, out, error = slowwave("predict", tmp_path / "model", tmp_path / "new.csv")
+    assert (status, out, "data row 600001" in error) == (1, "", True)
+
+
+def test_evaluate_agrees_with_scikit_learn(run):
+    write("first.csv", {"x": (0, 0), "y": (1, 0), "z": (0, 1)})
+    write("test.csv", {"z": (0, 1), "w": (0, 0), "x": (0, 0), "y": (1, 0)})
+    run("learn model first.csv")
+    truth, chosen = pd.read_csv("test.csv").label, predictions(run("predict model test.csv"))
+    scores = json.loads(run("evaluate model test.csv --json"))
+    expected = classification_report(truth, chosen, output_dict=True, zero_division=0)
+    assert scores["accuracy"] == pytest.approx(expected["accuracy"])
+    for one in scores["classes"]:
+        found = one["precision"] or 0, one["recall"], one["rows"]
+        assert found == pytest.approx(
+            [expected[one["label"]][k] for k in ("precision", "recall", "support")]
+        )
+    pairs = Counter(pair for pair in zip(truth, chosen, strict=True) if pair[0] != pair[1])
+    assert {(c["label"], c["prediction"]): c["rows"] for c in scores["confusions"]} == pairs
+    worst = scores["confusions"][0]
+    assert worst["rows"] == max(pairs.values())
+    assert re.search(
+        rf"rows\n{worst['label']} +{worst['prediction']} +{worst['rows']}\n",
+        run("evaluate model test.csv"),
+    )
+
+
+def test_show_and_forget(run):
+    write("first.csv", {"old name": (0, 0), "x": (9, 0), "y": (0, 9)})
+    run("learn model first.csv")
+    assert re.search(
+        r"60 rows in 1 lesson.*old name +20.*Numbers: 'a', 'b'", run("show model"), re.S
+    )
+    assert "now knows 2 classes" in run("forget model x")
+    assert "x" not in predictions(run("predict model first.csv"))
+    assert "2 classes, from 40 rows" in run("show model")
+    with pytest.raises(SystemExit, match="no class 'x'"):
+        run("forget model x")
+
+
+def test_abbreviated_categories_stop_until_the_user_says(slowwave, tmp_path):
+    model, data = tmp_path / "model", tmp_path / "data.csv"
+    data.write_text("sex,label\n" + "Female,f\nMale,m\n" * 20)
+    slowwave("learn", model, data)
+    data.write_text("sex,label\n" + "F,f\nM,m\n" * 20)
+    for command in ("learn", "predict", "evaluate"):
+        status, out, error = slowwave(command, model, data)
+        assert (status, out, "'F' for 'Female'" in error) == (1, "", True)
+    assert "Accuracy: 100.0%" in slowwave("evaluate", model, data, "--alike", "same")[1]
+    assert (
+        "40 of 40 rows count as missing"
+        in slowwave("predict", model, data, "--alike", "distinct")[2]
+    )
+
+
 def test_a_failure_leaves_the_model_as_it_was(run, tmp_path, monkeypatch):
     write("good.csv", {"x": (0, 0), "y": (9, 0)})
     run("learn model good.csv")
@@ -191,5 +299,5 @@ def test_predict_is_light_and_writes_utf8_in_any_locale(run):
     )
     assert predictions(result.stdout.decode()) == ["é"] * 20 + ["中"] * 20
     imported = {line.split()[-1] for line in result.stderr.decode().splitlines()}
-    assert "duckdb" in imported
-    assert not imported & {"torch", "sklearn", "pandas", "scipy", "numba", "transformers"}
+    assert "numpy" in imported
+    assert not imported & {"torch", "sklearn", "pandas", "scipy", "numba", "transformers", "duckdb"}

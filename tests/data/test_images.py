@@ -120,7 +120,13 @@ def test_an_image_is_read_as_a_viewer_shows_it(tmp_path, vit):
         (tmp_path / stray).parent.mkdir(exist_ok=True)
         (tmp_path / stray).write_text("stray")
     records = read(tmp_path, Options(backbone=vit))
-    assert records.row_names == ["007/a.png", "007/b.PNG", "007/deep/c.tif", "b/d.png", "b/e.png"]
+    assert list(records.kept["file"].values) == [
+        "007/a.png",
+        "007/b.PNG",
+        "007/deep/c.tif",
+        "b/d.png",
+        "b/e.png",
+    ]
     assert records.labels.values[records.labels.codes].tolist() == ["007"] * 3 + ["b"] * 2
     np.testing.assert_allclose(records.numbers, records.numbers[[0] * 5], atol=1e-5)
 
@@ -157,7 +163,7 @@ def test_lessons_from_folders(tmp_path, vit):
     model = tmp_path / "model.safetensors"
     learn_file(model, tmp_path / "1", Options(backbone=vit), seed=0)
     learn_file(model, tmp_path / "2", Options(), seed=0)
-    assert "Accuracy: 100.0%" in evaluate_file(model, tmp_path / "1", Options())
+    assert evaluate_file(model, tmp_path / "1", Options())["accuracy"] == 1
     output = b"".join(predict_file(model, tmp_path / "2/blue/3.png", Options()))
     assert output.startswith(b"file,prediction,probability\n3.png,blue,")
     with pytest.raises(InputError, match="gives other features"):

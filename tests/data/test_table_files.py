@@ -1,10 +1,15 @@
 """Tables as people and spreadsheets save them give the clean file's result, or name the cause."""
 
 import gzip
+import json
+import re
+import tempfile
+from datetime import date, datetime
 
 import duckdb
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +17,8 @@ from hypothesis import strategies as st
 from slowwave.core.errors import InputError
 from slowwave.data import records as limits
 from slowwave.data.readers.files import load_data_set, read
+from slowwave.data.readers.frames import frame_records
+from slowwave.data.readers.table import delimited, plain_blocks, text_file
 from slowwave.data.records import Options
 
 CLEAN = "size,weight,colour,label\n1.5,1200,red,007\n-2.25,15300,grün,b\n,980,red,007\n"
@@ -77,6 +84,10 @@ SAME = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "index column": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "two files joined": CLEAN.replace("b\n", "b\nsize,weight,colour,label\n"),
+    "row names as R writes them": "size,weight,colour,label\n"
+    + "".join(f'"{n}",{line}\n' for n, line in enumerate(CLEAN.splitlines()[1:])),
+    "quotes after spaces": CLEAN.replace(",red", ', "red"'),
+    "old Macintosh line ends": CLEAN.replace("\n", "\r"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
 }
 
@@ -103,10 +114,12 @@ REFUSED = {
     "a;b;label\n1,5;2,5;x\n2,5;3.5;y\n": "'3.5' is not a finite number with a decimal comma",
     "a;label\n1.234;x\n5;y\n": "'1.234' could set off decimals or thousands",
     'a,label\n"1,234",x\n5,y\n': "'1,234' could set off decimals or thousands",
-    "a,label\n1,x\n2,\n": "data row 2, column 'label': the label is empty",
     "label,a\nx,1\ny,2\nTotal,3\n": "row of totals",
-    "5.1,3.5,setosa\n4.9,3.0,setosa\n": "needs a header",
-    "5.1,3.5,0\n4.9,3.0,1\n": "needs a header",
+    'a,b,label\n1,2,x\n3,"4,y\n5,6,x\n7,8",y\n9,1,x\n': "line 3: a stray quote",
+    "day,label\n01/02/2025,x\n03/04/2025,y\n": "'01/02/2025'. Pass --dates dmy or --dates mdy",
+    "day,label\n"
+    + "13/02/2025,x\n14/02/2025,x\n" * 10
+    + "02/14/2025,y\n": "row 21.*is not a date or a time",
     "a,A ,a,label\n1,2,3,x\n": "3 columns named 'a'",
     "a,b\n1,2\n3,4\n": "name the column of classes with --label",
     'a,b,label\n1,2,"x\n3,4,y\n': "quote",
@@ -160,7 +173,7 @@ def test_later_files_are_matched_by_name(save):
     )
     records = read(save(later), layout=layout)
     assert_clean(records)
-    assert records.unused_columns == ["notes"]
+    assert list(records.unused_columns) == ["notes"]
     with pytest.raises(InputError, match="has no column 'weight'"):
         read(save("size,colour\n1,red\n"), layout=layout, labelled=False)
 
@@ -176,7 +189,7 @@ def test_columns_that_name_rows_are_left_out(save):
     path = save("id,name,index,zone,label\n" + rows)
     records = read(path, Options(categorical=("Zone",)))
     assert (records.layout.numeric, records.layout.categorical) == (["index"], ["zone"])
-    assert records.unused_columns == ["id", "name"]
+    assert records.unused_columns == {"id": "identifier", "name": "identifier"}
     assert read(path, Options(ignore=("zone",))).layout.columns == ["index"]
     with pytest.raises(InputError, match="first lesson"):
         read(path, Options(ignore=("zone",)), records.layout)
@@ -269,12 +282,139 @@ def test_parquet_numbers_of_any_type(tmp_path):
 
 def test_limits(save, monkeypatch):
     with pytest.raises(InputError, match="1,001 classes, and the limit is 1,000"):
-        read(save("a,label\n" + "".join(f"1,{n}\n" for n in range(1001))))
+        load_data_set(save("a,label\n" + "".join(f"1,{n}\n" for n in range(1001))))
     with pytest.raises(InputError, match="10,001 features, and the limit is 10,000"):
         read(save(("1," * 10_001 + "x\n") * 2))
     monkeypatch.setattr(limits, "MAX_VALUES", 8)
     with pytest.raises(InputError, match="9 values, and the limit is 8"):
         read(save(CLEAN))
+
+
+def test_the_size_limit_counts_unpacked_bytes_and_refuses_early(save, monkeypatch):
+    rows = "".join(f"{n % 997},{n % 13},x\n" for n in range(3_000_000))
+    path = save(gzip.compress(f"a,b,label\n{rows}".encode(), 1), "big.csv.gz")
+    monkeypatch.setattr(text_file, "MAX_BYTES", 10_000_000)
+    assert path.stat().st_size < text_file.MAX_BYTES
+    with pytest.raises(InputError, match="bytes or more unpacked, and the limit is 10,000,000"):
+        read(path)
+
+
+def test_no_copy_of_a_table_is_made(save, monkeypatch, tmp_path):
+    book = workbook(tmp_path / "a.xlsx", data=ROWS)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    assert_clean(read(save(CLEAN)))
+    assert_clean(read(book))
+
+
+def test_a_file_without_a_header_is_read_by_position(save):
+    body = CLEAN.partition("\n")[2]
+    records = read(save(body))
+    assert_clean(records)
+    assert (records.layout.columns[0], records.layout.label) == ("column 1", "column 4")
+    unlabelled = read(save("1.5,1200,blue\n"), layout=records.layout, labelled=False)
+    assert unlabelled.numbers.tolist() == [[1.5, 1200]]
+    with pytest.raises(InputError, match=r"has 2 columns\. The model reads them by position"):
+        read(save("1.5,1200\n"), layout=records.layout, labelled=False)
+    with pytest.raises(InputError, match="needs a header"):
+        read(save(body), layout=read(save(CLEAN, "named.csv")).layout)
+
+
+def test_a_label_in_front_and_a_first_row_that_looks_like_names(save):
+    options = Options(label="column 1", no_header=True)
+    records = read(save("x,1,2\ny,3,4.5\ny,5,6\n"), options)
+    assert texts(records.labels) == ["x", "y", "y"]
+    assert read(save("7,8\n"), layout=records.layout, labelled=False).numbers.tolist() == [[7, 8]]
+
+
+def test_commas_in_cells_do_not_hide_semicolons(save):
+    records = read(save("label;a;b;c\n" + "bolt, long;4,5;1,25;3,5\n" * 30))
+    assert (texts(records.labels)[0], records.numbers[0].tolist()) == (
+        "bolt, long",
+        [4.5, 1.25, 3.5],
+    )
+
+
+def test_real_line_breaks_in_cells_are_no_stray_quotes(save):
+    notes = ["Hello, John\nthanks", "one\ntwo, three\nfour", "a, b\nc, d"] * 4
+    frame = pd.DataFrame({"note": notes, "label": ["x", "y"] * 6})
+    for columns in (frame, frame[["label", "note"]]):
+        assert texts(read(save(columns.to_csv(index=False))).categories[0]) == notes
+
+
+def test_a_row_of_totals_is_refused_without_labels_too(save):
+    layout = read(save("a,label\n1,x\n2,y\n")).layout
+    with pytest.raises(InputError, match=r"data row 3, column 'item'.*totals"):
+        read(save("item,a\nfirst,1\nsecond,2\nTotal,3\n"), layout=layout, labelled=False)
+
+
+def test_rows_without_a_label_are_left_out(save):
+    records = read(save("a,label\n1,x\n2,\n3,NA\n4,none\n5,?\n"))
+    assert texts(records.with_labels().labels) == ["x", "none"]
+    assert records.with_labels(known=["NA"]).numbers.ravel().tolist() == [1, 3, 4]
+
+
+def test_json_lines(save):
+    lines = [json.dumps({k: v for k, v in zip(ROWS[0], row, strict=True) if v}) for row in ROWS[1:]]
+    assert_clean(read(save("\r\n\n".join(lines), "a.jsonl")))
+    assert_clean(read(save(gzip.compress("\n".join(lines).encode()), "a.ndjson.gz")))
+    assert read(save('{"a": {"b": 1}, "label": 2}', "a.jsonl")).layout.columns == ["a.b"]
+    with pytest.raises(InputError, match="line 2 is not one whole JSON object"):
+        read(save(lines[0] + "\n" + lines[1][:-1], "a.jsonl"))
+
+
+def test_real_dates_in_workbooks_parquet_and_frames(save, tmp_path):
+    times = [datetime(2025, 2, 1, 13, 30), datetime(1961, 12, 31), None]
+    frame = pd.DataFrame({"when": times, "label": ["x", "y", "x"]})
+    duckdb.from_df(frame).write_parquet(str(tmp_path / "a[1].parquet"))
+    rows = [["when", "label"], [times[0], "x"], [date(1961, 12, 31), "y"], [None, "x"]]
+    local = frame[["when"]].assign(when=frame["when"].dt.tz_localize("Asia/Tokyo"))
+    for records in (
+        read(save(frame.to_csv(index=False))),
+        read(tmp_path / "a[1].parquet"),
+        read(workbook(tmp_path / "a.xlsx", data=rows)),
+        frame_records(frame[["when"]], None, Options()),
+        frame_records(local, None, Options()),
+    ):
+        np.testing.assert_array_equal(records.dates, [[1738416600, -252547200, np.nan]])
+
+
+def test_an_error_in_a_workbook_is_not_taken_for_an_empty_cell(tmp_path):
+    with pytest.raises(InputError, match="data row 4, column 'size': '#DIV/0!' is not"):
+        read(workbook(tmp_path / "a.xlsx", data=[*ROWS, ["#DIV/0!", 1, "red", "b"]]))
+
+
+def outcome(path):
+    try:
+        records = read(path)
+    except InputError as error:
+        return re.sub(r"line \d+|below data row \d+", "", str(error))
+    columns = [*records.categories, records.labels]
+    return records.layout, np.nan_to_num(records.numbers, nan=-7).tolist(), [*map(texts, columns)]
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *("", ",,,", "a,b,c,label", "1,2,red", "1,2,red,", "1,2,red,x,", "1,2,red,x,9", "NA,,,007"),
+        *('1,2,"r,ed"', '1,2,"two\nlines",x', '1,2,"red,x\n3,4,red,y\n5,6,red",x', "inf,2,red,x"),
+        *("12%,$3,red,x", "TRUE,2,red,x", " 1 , 2 , red , x ", "1_0,2,red,x", '1,2,12" pipe,x'),
+    ],
+)
+def test_pandas_reads_blocks_as_the_plain_reader_does(save, monkeypatch, separator, odd):
+    rows = [f"{n / 8},{n % 5},{['red', 'blue'][n % 2]},{n % 3:03}" for n in range(400)]
+    text = "\n".join(["a,b,c,label", *rows[:300], odd, *rows[300:]])
+    path = save(text if separator == "," else text.replace(",", ";").replace(".", ","))
+    expected, blocks = outcome(path), []
+    for name in ("HEAD_CHARACTERS", "PANDAS_FROM", "CHARACTERS_PER_COLUMN"):
+        monkeypatch.setattr(delimited, name, 1)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 700)
+    original = plain_blocks.plain_columns
+    monkeypatch.setattr(
+        plain_blocks, "plain_columns", lambda *a: blocks.append(original(*a)) or blocks[-1]
+    )
+    assert outcome(path) == expected
+    assert any(blocks)
 
 
 def test_a_table_as_a_data_set(save):

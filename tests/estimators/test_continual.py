@@ -4,6 +4,7 @@ import pytest
 import torch
 from sklearn.datasets import load_wine, make_classification
 from sklearn.decomposition import PCA
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -96,7 +97,7 @@ def test_a_frame_with_categories_and_gaps_in_any_column_order():
     assert classifier.predict(asked).tolist() == ["is pink", "is red", "is green"]
     with pytest.raises(InputError, match="no column 'size'"):
         classifier.predict(asked[["Colour"]])
-    with pytest.raises(InputError, match="'size' must hold numbers"):
+    with pytest.raises(InputError, match="column 'size': 'big' is not a finite number"):
         classifier.predict(asked.assign(size="big"))
 
 
@@ -120,6 +121,89 @@ def test_the_global_random_state_is_left_alone():
     with torch.no_grad():
         small(epochs=2).fit(*blobs([0], [[0, 0, 0]])).learn(*blobs([1], [[5, 0, 0]]))
     assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_default_dtype_of_float64_changes_nothing():
+    lessons = blobs([0, 1], [[0, 0, 0], [3, 0, 0]]), blobs([2], [[0, 3, 0]])
+    expected = small(epochs=30).fit(*lessons[0]).learn(*lessons[1])
+    torch.set_default_dtype(torch.float64)
+    try:
+        classifier = small(epochs=30).fit(*lessons[0]).learn(*lessons[1])
+    finally:
+        torch.set_default_dtype(torch.float32)
+    x = lessons[0][0]
+    np.testing.assert_allclose(classifier.predict_proba(x), expected.predict_proba(x), atol=0.15)
+
+
+def test_saving_never_erases_a_lesson_that_the_file_got_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = small(epochs=2).fit(*blobs([0], [[0, 0, 0]]))
+    first.save("model")
+    loaded, other = ContinualClassifier.load("model"), ContinualClassifier.load("model")
+    other.learn(*blobs([1], [[5, 0, 0]])).save("model")
+    other.save("model")
+    for stale in (first, loaded):
+        with pytest.raises(StorageError, match="has changed since it was loaded"):
+            stale.save(tmp_path / "model")
+    assert ContinualClassifier.load("model").classes_.tolist() == [0, 1]
+    loaded.save("copy")
+    loaded.save("model", overwrite=True)
+    assert ContinualClassifier.load("model").classes_.tolist() == [0]
+
+
+def test_a_noisy_table_is_not_learnt_by_heart():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(6000, 12))
+    chance = 1 / (1 + np.exp(2.5 - x[:, 0]))
+    y = random.random(6000) < chance
+    classifier = ContinualClassifier(random_state=0).fit(x[:2000], y[:2000])
+    said = classifier.predict_proba(x[2000:])[:, 1]
+    assert abs(said - chance[2000:]).mean() < abs(chance.mean() - chance).mean()
+    assert log_loss(y[2000:], said) < log_loss(y[2000:], np.full(4000, chance.mean()))
+    assert classifier.score(x[2000:], y[2000:]) > 1 - y[2000:].mean() - 0.005
+    lesson = classifier.lesson_
+    assert lesson.held_out.sum() == pytest.approx(300, abs=2)
+    assert lesson.learned[1] < 0.3 < 0.9 < lesson.learned[0]
+
+
+def spiky(rows, seed):
+    """Round amounts decide the class, as in many real tables."""
+    random = np.random.default_rng(seed)
+    level = random.integers(1, 9, rows) * (random.random(rows) < 0.5)
+    x = np.column_stack([500 * level, random.normal(size=rows)])
+    return x, (level % 3 == 1) ^ (random.random(rows) < 0.03)
+
+
+@pytest.mark.parametrize("by", ["class", "row"])
+def test_spiky_columns_survive_lessons(by):
+    x, y = spiky(3000, seed=0)
+    late = y if by == "class" else np.arange(len(y)) > 2700
+    classifier = small(epochs=100).fit(x[~late], y[~late]).learn(x[late], y[late])
+    assert classifier.score(*spiky(2000, seed=1)) > 0.93
+
+
+def test_a_forgotten_class_stays_away_and_can_be_taught_anew():
+    centres = {"a": [0, 0, 0], "b": [9, 0, 0], "c": [0, 9, 0], "d": [0, 0, 9]}
+    classifier = small().fit(*blobs(list("abc"), [centres[name] for name in "abc"])).forget(["a"])
+    assert classifier.model_.counts() == {0: 60, 1: 60}
+    classifier.learn(*blobs(["d"], [centres["d"]]))
+    assert classifier.classes_.tolist() == classifier.predict([*centres.values()][1:]).tolist()
+    assert classifier.classes_.tolist() == list("bcd")
+    classifier.learn(*blobs(["a"], [centres["a"]]))
+    assert classifier.predict(list(centres.values())).tolist() == list("abcd")
+    with pytest.raises(InputError, match="no class 'e'"):
+        classifier.forget(["a", "e"])
+    with pytest.raises(InputError, match="at least one class"):
+        classifier.forget(list("abcd"))
+
+
+def test_categories_that_were_never_taught_warn_and_abbreviations_stop():
+    frame = pd.DataFrame({"sex": ["Female", "Male"] * 20})
+    classifier = small().fit(frame, ["f", "m"] * 20)
+    with pytest.warns(UserWarning, match="'sex': 1 of 2 rows count as missing.*'Other'"):
+        classifier.predict(pd.DataFrame({"sex": ["male", "Other"]}))
+    with pytest.raises(InputError, match="'F' for 'Female', 'M' for 'Male'"):
+        classifier.predict(pd.DataFrame({"sex": ["F", "M"]}))
 
 
 def test_a_file_of_another_kind_is_refused(tmp_path):

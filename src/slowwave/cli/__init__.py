@@ -10,11 +10,13 @@ from slowwave.cli import (
     demo,
     evaluate,
     explore,
+    forget,
     learn,
     list_presets,
     predict,
     report,
     run,
+    show,
     sleep,
     tune,
 )
@@ -35,6 +37,8 @@ app.command()(learn.learn)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(sleep.sleep)
+app.command()(show.show)
+app.command()(forget.forget)
 app.command()(explore.explore)
 
 

@@ -22,9 +22,15 @@ def learn(
             metavar="COLUMN", help="A column of codes, not amounts.", rich_help_panel=shared.TABLES
         ),
     ] = None,
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column of free text.", rich_help_panel=shared.TABLES),
+    ] = None,
     encoding: shared.Encoding = "utf-8",
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
+    dates: shared.Dates = None,
+    no_header: shared.NoHeader = False,
     sheet: shared.Sheet = None,
     backbone: shared.Backbone = None,
     image_size: Annotated[

@@ -1,99 +1,114 @@
-"""What `slowwave learn`, `predict` and `evaluate` do."""
+"""What `slowwave learn`, `predict`, `evaluate`, `show` and `forget` do."""
 
-import csv
-import io
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from slowwave.cli.summaries import accuracy_summary, lesson_summary
+from slowwave.cli.predictions import PredictionWriter
+from slowwave.cli.scores import scores
+from slowwave.cli.summaries import lesson_summary
 from slowwave.core.errors import InputError
-from slowwave.data.readers.files import read
+from slowwave.data.readers.files import read, read_in_chunks
 from slowwave.data.records import Options, Records
-from slowwave.data.spelling import escape_formula
-from slowwave.estimators.continual.checks import Alike, strange_columns, with_known_spellings
+from slowwave.estimators.continual.checks import Alike, ColumnWatch, with_known_spellings
 from slowwave.estimators.continual.labels import outputs_for
-from slowwave.estimators.continual.model_file import Model
+from slowwave.estimators.continual.model_file import Model, taking_turns
 from slowwave.estimators.continual.settings import Hyperparameters
 
-ROWS_PER_WRITE = 50_000
+T = TypeVar("T")
+
 MOST_WARNINGS = 5
+WORKERS = 2
+SPOOLED_BYTES = 1 << 22
+SAY_ALIKE = "Say whether it is, with --alike same or --alike distinct."
 
 
 def learn_file(
     model_path: Path, data: Path, options: Options, seed: int, alike: Alike | None = None
 ) -> str:
-    """Teach the model one lesson, and say how it went. Lessons given at once take turns."""
-    from filelock import FileLock, Timeout
-
-    model_path = model_path.expanduser()
-    target = model_path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.with_name(f".{target.name}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Waiting for another lesson of {model_path} to end.", file=sys.stderr)
-        lock.acquire()
-    try:
-        old = Model.load(model_path) if model_path.exists() else None
+    """Teach the model one lesson, and say how it went."""
+    with taking_turns(model_path):
+        old = Model.load(model_path) if model_path.expanduser().exists() else None
         records = read(data, options, old.layout if old else None)
+        rows, records = len(records), records.with_labels(old.labels if old else ())
         if old:
-            records = with_known_spellings(old, records, alike)
+            watch = ColumnWatch(old, alike)
+            records = watch.add(with_known_spellings(old, records, alike))
+            watch.check(SAY_ALIKE)
         # PyTorch takes seconds to load, which a faulty file should not have to wait for.
         from slowwave.estimators.continual.training import teach
 
-        model, lesson = teach(
-            old, records, Hyperparameters(**old.settings) if old else Hyperparameters(), seed
-        )
+        model, lesson = teach(old, records, Hyperparameters(**old.settings if old else {}), seed)
         model.save(model_path)
-    finally:
-        lock.release()
-    return lesson_summary(model_path, model, lesson, records)
+    return lesson_summary(model_path, old, model, lesson, records, rows - len(records))
 
 
-def predict_file(model_path: Path, data: Path, options: Options) -> Iterator[bytes]:
+def predict_file(
+    model_path: Path, data: Path, options: Options, top: int = 1, alike: Alike | None = None
+) -> Iterator[bytes]:
     """Comma-separated UTF-8, in pieces. Nothing comes before the whole file has been checked."""
-    model = _load(model_path)
-    records = read(data, options, model.layout, labelled=False)
-    _warn(model, records)
-    outputs, probabilities = model.choose(records)
-    labels = np.array([_cell(str(label)) for label in model.labels], object)
-    shares = np.array([f",{thousandths / 1000:.3f}\n" for thousandths in range(1001)], object)
-    files = np.array([f"{_cell(name)}," for name in records.row_names], object)
-    yield b"file," * bool(len(files)) + b"prediction,probability\n"
-    for start in range(0, len(outputs), ROWS_PER_WRITE):
-        rows = slice(start, start + ROWS_PER_WRITE)
-        lines = labels[outputs[rows]] + shares[np.rint(1000 * probabilities[rows]).astype(int)]
-        yield "".join(files[rows] + lines if len(files) else lines).encode(errors="replace")
+    model = load_model(model_path)
+    watch, writer = ColumnWatch(model, alike), PredictionWriter(model, top)
+    chunks = map(watch.add, read_in_chunks(data, options, model.layout, labelled=False))
+    # The system gives this file no name, so not even a kill leaves it behind.
+    with SpooledTemporaryFile(SPOOLED_BYTES) as spool:
+        for header, lines in _meanwhile(writer.lines, chunks):
+            spool.write(lines if spool.tell() else header + lines)
+        _warn(watch)
+        spool.seek(0)
+        yield from iter(lambda: spool.read(SPOOLED_BYTES), b"")
 
 
 def evaluate_file(
     model_path: Path, data: Path, options: Options, alike: Alike | None = None
-) -> str:
-    model = _load(model_path)
-    records = with_known_spellings(model, read(data, options, model.layout), alike)
-    _warn(model, records)
-    assert records.labels is not None
-    labels, truth = outputs_for(model.labels, records.labels)
-    return accuracy_summary(labels, len(model.labels), truth, model.choose(records)[0])
+) -> dict[str, Any]:
+    model = load_model(model_path)
+    records, watch = read(data, options, model.layout), ColumnWatch(model, alike)
+    labelled = watch.add(with_known_spellings(model, records.with_labels(model.labels), alike))
+    _warn(watch)
+    assert labelled.labels is not None
+    labels, truth = outputs_for(model.labels, labelled.labels)
+    chosen = np.concatenate([part.argmax(1) for part in model.in_chunks(labelled, np.float32)])
+    return scores(labels, len(model.labels), truth, chosen, len(records) - len(labelled))
 
 
-def _warn(model: Model, records: Records) -> None:
-    for warning in islice(strange_columns(model, records), MOST_WARNINGS):
-        print(f"Warning: {warning}", file=sys.stderr)
+def forget_in_file(model_path: Path, classes: list[str]) -> str:
+    load_model(model_path)
+    from slowwave.estimators.continual.forgetting import forget
+
+    with taking_turns(model_path):
+        model = forget(Model.load(model_path), classes)
+        model.save(model_path)
+    return f"{model_path} now knows {len(model.labels):,} class{'es' * (len(model.labels) > 1)}."
 
 
-def _load(path: Path) -> Model:
+def load_model(path: Path) -> Model:
     if not path.expanduser().exists():
         raise InputError(f"{path} does not exist. Create it with: slowwave learn {path} DATA")
     return Model.load(path)
 
 
-def _cell(text: str) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow([escape_formula(text)])
-    return line.getvalue().removesuffix("\r\n")
+def _warn(watch: ColumnWatch) -> None:
+    watch.check(SAY_ALIKE)
+    for warning in [*islice(watch.odd_numbers(), MOST_WARNINGS), *watch.unknown_categories()]:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def _meanwhile(work: Callable[[Records], T], chunks: Iterable[Records]) -> Iterator[T]:
+    """`map`, with the work done in other threads while this one reads on."""
+    waiting: deque[Future[T]] = deque()
+    # Threads of the matrix library would spin while they wait, and so take the reader's core.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(WORKERS) as workers:
+        for chunk in chunks:
+            waiting.append(workers.submit(work, chunk))
+            if len(waiting) > WORKERS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

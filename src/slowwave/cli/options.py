@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from slowwave.data.records import Options
 
 TABLES = "Reading tables"
-IMAGES = "Reading images"
+IMAGES = "Reading images and text"
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model file.")]
 Data = Annotated[
     Path,
-    Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or .npz file, or a folder of images."),
+    Argument(
+        metavar="DATA",
+        help="CSV, a workbook, Parquet, JSON Lines, .npz, or a folder of images or texts.",
+    ),
 ]
 Label = Annotated[
     str | None,
@@ -23,7 +26,9 @@ Label = Annotated[
 ]
 Alike = Annotated[
     Literal["same", "distinct"] | None,
-    Option(help="Whether a label such as Bolt or 7 is a known one such as bolt or 007."),
+    Option(
+        help="Whether a label such as Bolt is the known bolt, or a category F the known Female."
+    ),
 ]
 Encoding = Annotated[str, Option(help="Such as cp1252 or utf-16.", rich_help_panel=TABLES)]
 Separator = Annotated[
@@ -32,14 +37,27 @@ Separator = Annotated[
 Decimal = Annotated[
     str | None, Option(help="The decimal mark, where 1,234 is ambiguous.", rich_help_panel=TABLES)
 ]
+Dates = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None,
+    Option(
+        help="The order of day, month and year, where 01/02/25 is ambiguous.",
+        rich_help_panel=TABLES,
+    ),
+]
+NoHeader = Annotated[
+    bool,
+    Option(
+        "--no-header", help="The first row is data, if that is not found.", rich_help_panel=TABLES
+    ),
+]
 Sheet = Annotated[
     str | None, Option(help="The worksheet, if several hold tables.", rich_help_panel=TABLES)
 ]
 Backbone = Annotated[
     str | None,
     Option(
-        help="A pretrained model's hub name or folder. A new model takes facebook/dinov2-small "
-        "by default, and remembers its backbone.",
+        help="A pretrained model's hub name or folder, which a model remembers. By default "
+        "facebook/dinov2-small for images, and sentence-transformers/all-MiniLM-L6-v2 for text.",
         rich_help_panel=IMAGES,
     ),
 ]

@@ -1,10 +1,18 @@
-"""How people write numbers and names. The patterns suit both Python's `re` and DuckDB's."""
+"""How people write numbers and names."""
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
 
 SPACES = " \t\n\r\0\u00a0\u200b\u202f\u3000\ufeff"
-MISSING = r"(?i:|--?|[.?]|#?n/a|nan?|<na>|null|none)"
+MISSING = {"", "-", "--", ".", "?", "n/a", "#n/a", "na", "nan", "nat", "<na>", "null", "none"}
+NO_LABEL = {"?", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "<NA>", "NULL", "null"}
+"""Fewer than `MISSING`, since `none`, `-` and `Na` are good names for classes."""
+TRUTH = {"true": 1.0, "false": 0.0}
+VOTERS = 1_000
 
 MINUS = "\u2212"
 GROUPING = " '\u00a0\u202f\u2019"
@@ -12,7 +20,7 @@ CURRENCIES = "$€£¥₹"
 _AROUND = f"[{CURRENCIES}{GROUPING}]*"
 
 # Meant as a number, whether or not we can read it: also (12), 12 kg and <0.5, but no date.
-NUMBER_LIKE = (
+NUMBER_LIKE = re.compile(
     f"[-+{MINUS}(<>~]?{_AROUND}-?[.,]?[0-9][0-9.,{GROUPING}]*([eE][-+]?[0-9]+)?"
     f"[-+)%]?{_AROUND}([ \u00a0][^ 0-9]{{1,4}}|[kcm]?[gm]|lbs?|ml|°.?)?"
 )
@@ -20,7 +28,8 @@ NUMBER_LIKE = (
 AMBIGUOUS = "[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*"
 
 
-def number_pattern(decimal: str) -> str:
+@cache
+def number_pattern(decimal: str) -> re.Pattern[str]:
     """A number with this decimal mark, and perhaps thousands marks, a currency or a % sign.
 
     >>> [bool(re.fullmatch(number_pattern(mark), "1.234,5 €")) for mark in ".,"]
@@ -30,15 +39,44 @@ def number_pattern(decimal: str) -> str:
     whole = f"([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+)"
     digits = f"({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?"
     sign = f"[-+{MINUS}]?"
-    return f"({sign}{_AROUND}|{_AROUND}{sign}){digits}{_AROUND}%?"
+    return re.compile(f"({sign}{_AROUND}|{_AROUND}{sign}){digits}{_AROUND}%?")
 
 
 def other_mark(decimal: str) -> str:
     return "," if decimal == "." else "."
 
 
+def read_number(text: str, mark: str) -> float | None:
+    """
+    >>> [read_number(text, ",") for text in ("1.234,5 €", "12%", "TRUE", "1.5")]
+    [1234.5, 0.12, 1.0, None]
+    """
+    if "_" not in text and (mark == "." or "." not in text):
+        try:
+            return float(text if mark == "." else text.replace(",", "."))
+        except ValueError:
+            pass
+    if not number_pattern(mark).fullmatch(text):
+        return TRUTH.get(text.lower())
+    dropped = f"{other_mark(mark)}%{GROUPING}{CURRENCIES}"
+    return float(text.translate(str.maketrans(mark + MINUS, ".-", dropped))) / (
+        100 if "%" in text else 1
+    )
+
+
+def mark_votes(cells: Iterable[str]) -> Counter[str]:
+    """The decimal marks that cells show, as 1,5 and 1.234,5 do and 1,234 does not."""
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    fits = ([mark for mark in ".," if number_pattern(mark).fullmatch(cell)] for cell in marked)
+    return Counter(islice((marks[0] for marks in fits if len(marks) == 1), VOTERS))
+
+
 def is_number_like(text: str) -> bool:
-    return re.fullmatch(NUMBER_LIKE, text) is not None
+    return NUMBER_LIKE.fullmatch(text) is not None or text.lower() in TRUTH
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING
 
 
 def escape_formula(text: str) -> str:
@@ -49,6 +87,19 @@ def escape_formula(text: str) -> str:
     """
     runs = re.match(r"[=+\-@\t\r].*\w", text, re.DOTALL)
     return f"'{text}" if runs and not re.fullmatch(number_pattern("."), text) else text
+
+
+def category_key(text: str) -> str:
+    """What is left of a label or a category once a spreadsheet or a typist has had it.
+
+    >>> [category_key(text) for text in ("007", "7.0", "Self-employed.", "Café", "<=50K")]
+    ['7', '7', 'self employed', 'cafe', '<=50k']
+    """
+    letters = "".join(
+        c for c in unicodedata.normalize("NFD", text) if not "\u0300" <= c <= "\u036f"
+    )
+    bare = fold(re.sub(r"(?<=[^\W\d])[-_](?=\w)", " ", letters)).strip(".,;:!'\" ") or text
+    return re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", bare.removesuffix(" 00:00:00"))
 
 
 def fold(name: str) -> str:

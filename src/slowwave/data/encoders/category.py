@@ -1,6 +1,11 @@
-"""Categories, each as a fixed code. A later lesson adds codes of the same width."""
+"""Categories, each as a fixed code. A later lesson adds codes of the same width.
 
-from collections.abc import Iterator
+A value in only a few rows could name a person, so it gets no code and is not stored.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -9,10 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.storage import Arrays, State
-from slowwave.data.records import MAX_CATEGORIES, Coded, Records, check_limit
-from slowwave.data.spelling import fold
+from slowwave.data.records import FEWEST_ROWS, MAX_CATEGORIES, Coded, Records, check_limit
+from slowwave.data.spelling import category_key, is_missing
 
 CODE_WIDTHS = (8, 64)
+FEWEST_FOR_SHARES = 50
+YES_AND_NO = (("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0"))
 
 Block = NDArray[np.float32]
 
@@ -28,7 +35,9 @@ class CategoryEncoder:
 
     def extend(self, records: Records) -> "CategoryEncoder":
         known = self.vocabularies or [[] for _ in records.categories]
-        vocabularies = list(map(_with_new_words, known, records.categories))
+        cases = np.unique(records.individuals()) if records.categories else slice(None)
+        columns = (column.take(cases) for column in records.categories)
+        vocabularies = list(map(_with_new_words, known, columns))
         for name, words in zip(records.layout.categorical, vocabularies, strict=True):
             check_limit(f"Column {name!r}", len(words), "categories", MAX_CATEGORIES)
         widths = [int(np.clip(2 * len(words), *CODE_WIDTHS)) for words in vocabularies]
@@ -37,11 +46,19 @@ class CategoryEncoder:
     def encode(self, records: Records, out: Block) -> None:
         """A missing or unknown category is all 0."""
         for (words, codes, block), column in zip(self._parts(out), records.categories, strict=True):
-            block[:] = codes[np.array([*_look_up(words, column), -1])[column.codes]]
+            block[:] = codes[np.array([*look_up(words, column.values), -1])[column.codes]]
 
     def snap(self, dreams: Block) -> None:
-        for _, codes, block in self._parts(dreams):
-            block[:] = codes[(block @ codes.T - (codes**2).sum(1) / 2).argmax(1)]
+        """The nearest code alone would favour common categories, so their shares are kept."""
+        for words, codes, block in self._parts(dreams):
+            scores = block @ codes.T - (codes**2).sum(1) / 2
+            if len(words) <= block.shape[1] and len(block) >= FEWEST_FOR_SHARES:
+                counts = block[:, : len(words)].sum(0).clip(0) / 2
+                wanted = np.append(counts, max(len(block) - counts.sum(), 0))
+                for step in np.geomspace(1, 0.1, 8):
+                    found = np.bincount(scores.argmax(1), minlength=len(codes))
+                    scores += step * np.log((wanted + 1) / (found + 1)).clip(-1, 1)
+            block[:] = codes[scores.argmax(1)]
 
     def state(self) -> State:
         return {}, asdict(self)
@@ -57,17 +74,28 @@ class CategoryEncoder:
             yield words, _codes(len(words), block.shape[1]), block
 
 
-def _look_up(words: list[str], column: Coded) -> list[int]:
-    """Each value's place in `words`, as spelled or else in another letter case, or -1."""
+def look_up(words: list[str], values: Iterable[str]) -> list[int]:
+    """Each value's place in `words`, as spelled or else in another spelling, or -1.
+
+    >>> look_up(["No", "Yes"], ["y", "FALSE", "maybe"]), look_up(["3", "Zürich"], ["ZURICH", "3.0"])
+    ([1, 0, -1], [1, 0])
+    """
     exact = {word: place for place, word in enumerate(words)}
-    folded = {fold(word): place for word, place in exact.items()}
-    return [exact.get(value, folded.get(fold(value), -1)) for value in column.values]
+    keys = {category_key(word): place for word, place in exact.items()}
+    for spellings in YES_AND_NO if keys.keys() <= {*YES_AND_NO[0], *YES_AND_NO[1]} else ():
+        if known := [keys[key] for key in spellings if key in keys]:
+            keys = dict.fromkeys(spellings, known[0]) | keys
+    return [exact[v] if v in exact else keys.get(category_key(v), -1) for v in values]
 
 
 def _with_new_words(words: list[str], column: Coded) -> list[str]:
-    places = _look_up(words, column)
-    present = np.unique(column.codes[column.codes >= 0])
-    return words + [str(column.values[code]) for code in present if places[code] < 0]
+    """Spellings that are each common stay apart, as the genotypes AA and Aa must."""
+    counts: Counter[str] = Counter()
+    places = look_up(words, column.values)
+    for value, place, count in zip(column.values, places, column.counts().tolist(), strict=True):
+        if place < 0 and not is_missing(value):
+            counts[re.sub(r"^(-?\d+)\.0+$", r"\1", value)] += count
+    return words + sorted(word for word, count in counts.items() if count >= FEWEST_ROWS)
 
 
 @lru_cache(maxsize=256)

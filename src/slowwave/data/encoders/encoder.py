@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.storage import Arrays, State
 from slowwave.data.encoders.category import CategoryEncoder
+from slowwave.data.encoders.date import DateEncoder
 from slowwave.data.encoders.numeric import NumericEncoder
+from slowwave.data.encoders.text import TextEncoder
 from slowwave.data.records import Records
 
 Inputs = NDArray[np.float32]
+Kind = TypeVar("Kind")
 
 
 class ColumnEncoder(Protocol):
@@ -32,7 +35,7 @@ class ColumnEncoder(Protocol):
         """Fill `out`, which holds zeros."""
 
     def snap(self, dreams: Inputs) -> None:
-        """Move dreams to codes that real rows can have, or their blur would give them away."""
+        """Move one class's dreams to codes that rows can have. Blurred ones would stand out."""
 
     def state(self) -> State:
         """Arrays and JSON fields for the model file, under names that no other kind uses."""
@@ -41,20 +44,27 @@ class ColumnEncoder(Protocol):
     def from_state(cls, arrays: Arrays, fields: dict[str, Any]) -> Self: ...
 
 
-KINDS: list[type[ColumnEncoder]] = [NumericEncoder, CategoryEncoder]
+KINDS: list[type[ColumnEncoder]] = [NumericEncoder, CategoryEncoder, DateEncoder, TextEncoder]
 
 
 @dataclass(frozen=True)
 class InputEncoder:
     """The encoders of all `KINDS`, side by side."""
 
-    parts: list[Any] = field(default_factory=lambda: [kind() for kind in KINDS])
+    parts: list[ColumnEncoder] = field(default_factory=lambda: [kind() for kind in KINDS])
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self.parts)
+
+    def part(self, kind: type[Kind]) -> Kind:
+        return next(part for part in self.parts if isinstance(part, kind))
 
     def extend(self, records: Records) -> "InputEncoder":
         return InputEncoder([part.extend(records) for part in self.parts])
 
     def encode(self, records: Records) -> Inputs:
-        inputs = np.zeros((len(records.numbers), sum(p.width for p in self.parts)), np.float32)
+        inputs = np.zeros((len(records), self.width), np.float32, order="F")
         for part, block in self._blocks(inputs):
             part.encode(records, block)
         return inputs
@@ -63,6 +73,11 @@ class InputEncoder:
         for part, block in self._blocks(dreams):
             part.snap(block)
         return dreams
+
+    def inputs_of(self, kind: type[ColumnEncoder]) -> NDArray[np.bool_]:
+        """For each input, whether it comes from this kind of column."""
+        own = [isinstance(part, kind) for part in self.parts]
+        return np.repeat(own, [part.width for part in self.parts])
 
     def _blocks(self, inputs: Inputs) -> Iterator[tuple[ColumnEncoder, Inputs]]:
         ends = np.cumsum([part.width for part in self.parts])

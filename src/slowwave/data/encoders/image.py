@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import InputError, needs_extra
 from slowwave.data.encoders.cache import FEATURES, features_file
-from slowwave.data.encoders.hub import pretrained_parts, quiet
+from slowwave.data.encoders.hub import pretrained_parts
 from slowwave.data.samples import DataSet, Samples
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 T = TypeVar("T")
-_quiet = quiet
 
 PIXELS_PER_BATCH = 300_000
 

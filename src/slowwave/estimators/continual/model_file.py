@@ -1,7 +1,10 @@
 """What a continual classifier knows, and its file. Predicting needs NumPy alone."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,11 @@ from slowwave.core.errors import StorageError
 from slowwave.core.storage import Format, PathLike, State
 from slowwave.data.encoders.encoder import KINDS, InputEncoder
 from slowwave.data.records import Layout, Records
+from slowwave.estimators.continual.marginals import Marginals
 from slowwave.estimators.continual.rescaling import Rescaling
 
-MODEL = Format("model", 1)
-VALUES_PER_CHUNK = 2_000_000
+MODEL = Format("model", 2)
+VALUES_PER_CHUNK = 250_000
 
 Layer = tuple[NDArray[np.float32], NDArray[np.float32]]
 
@@ -32,35 +36,41 @@ class Model:
     layers: list[Layer]
     labels: list[Any]
     memory: State
+    marginals: Marginals
     settings: dict[str, Any]
     lessons: int
 
     @property
-    def knots(self) -> list[NDArray[np.float64]]:
-        return list(self.encoder.parts[0].knots)
+    def inputs(self) -> int:
+        """The width of the encoded rows with their views."""
+        return int(self.layers[0][0].shape[1])
 
-    def probabilities(self, records: Records) -> NDArray[np.float64]:
-        return np.concatenate(list(self._in_chunks(records)))
+    def counts(self) -> dict[int, int]:
+        """How many rows each output was taught."""
+        from slowwave.consolidation import Memory
 
-    def choose(self, records: Records) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """Each row's likeliest output and its probability, without holding all the others."""
-        best = [(chunk.argmax(axis=1), chunk.max(axis=1)) for chunk in self._in_chunks(records)]
-        outputs, probabilities = zip(*best, strict=True)
-        return np.concatenate(outputs), np.concatenate(probabilities)
+        return Memory.from_state(*self.memory).counts
 
-    def _in_chunks(self, records: Records) -> Iterator[NDArray[np.float64]]:
+    def in_chunks(self, records: Records, real: type[np.floating[Any]]) -> Iterator[NDArray[Any]]:
+        """Each row's probability of each output, for as many rows at a time as fit in cache.
+
+        float32 is twice as fast. In float64, a row's result does not depend on its neighbours.
+        """
         encoded = self.encoder.encode(records)
-        # In float64, a row's result does not depend on the rows that come with it.
-        layers = [(weight.T.astype(np.float64), bias) for weight, bias in self.layers]
-        rows = 1 + VALUES_PER_CHUNK // max(max(weight.shape) for weight, _ in layers)
+        if len(self.rescaling.columns):
+            encoded = np.hstack([encoded, self.rescaling.views(encoded)])
+        # Such as the marks of missing values, in most tables.
+        used = encoded.any(0)
+        layers = [(self.layers[0][0][:, used], self.layers[0][1]), *self.layers[1:]]
+        layers = [(weight.astype(real), bias[:, None]) for weight, bias in layers]
+        rows = max(256, VALUES_PER_CHUNK // max(len(bias) for _, bias in layers))
         for start in range(0, len(encoded), rows):
-            inputs = encoded[start : start + rows]
-            values = np.hstack([inputs, self.rescaling.views(inputs)], dtype=np.float64)
+            values = encoded[start : start + rows].T[used]
             for depth, (weight, bias) in enumerate(layers):
-                values = (np.maximum(values, 0, out=values) if depth else values) @ weight
+                values = weight @ (np.maximum(values, 0, out=values) if depth else values)
                 values += bias
-            odds = np.exp(values - values.max(axis=1, keepdims=True))
-            yield odds / odds.sum(axis=1, keepdims=True)
+            odds = np.exp(values - values.max(0))
+            yield (odds / odds.sum(0)).T
 
     def save(self, path: PathLike) -> None:
         memory_arrays, memory_fields = self.memory
@@ -75,8 +85,12 @@ class Model:
             "layout": asdict(self.layout),
             "memory": memory_fields,
         }
-        for own_arrays, own_fields in (part.state() for part in self.encoder.parts):
-            arrays, fields = arrays | own_arrays, fields | own_fields
+        for own_arrays, own_fields in (
+            *(p.state() for p in self.encoder.parts),
+            self.marginals.state(),
+        ):
+            arrays.update(own_arrays)
+            fields.update(own_fields)
         MODEL.save(path, arrays, fields)
 
     @classmethod
@@ -92,8 +106,28 @@ class Model:
                 [(arrays[f"layer.{d}.weight"], arrays[f"layer.{d}.bias"]) for d in depths],
                 fields["labels"],
                 (memory, fields["memory"]),
+                Marginals.from_state(arrays, fields),
                 fields["settings"],
                 fields["lessons"],
             )
         except (KeyError, TypeError) as error:
             raise StorageError(f"{path} is damaged: {error} is wrong or missing.") from error
+
+
+@contextmanager
+def taking_turns(path: PathLike) -> Iterator[None]:
+    """Wait until no other process is changing this model file."""
+    from filelock import FileLock, Timeout
+
+    target = Path(path).expanduser().resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another lesson of {path} to end.", file=sys.stderr)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,1 +1,1 @@
-"""Tables: delimited text, Parquet and workbooks."""
+"""Tables: delimited text, workbooks, Parquet and JSON Lines."""

@@ -1,106 +1,115 @@
-"""A table file's cells, as text in a DuckDB table named `raw`, with columns c0, c1, ...
+"""What every kind of table gives: a header, and its columns a chunk of rows at a time."""
 
-A cell that is empty holds '', and one that its line is too short to have holds NULL. A Parquet
-file has no header to find, and keeps its types: it goes to a table named `stored`.
-"""
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-import gzip
-import shutil
-import zlib
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
-
-import duckdb
+import numpy as np
+from numpy.typing import NDArray
 
 from slowwave.core.errors import InputError
-from slowwave.data.readers.table.workbook import write_sheet
-from slowwave.data.records import MAX_FEATURES, Options, check_limit, check_size
+from slowwave.data.records import Coded
+from slowwave.data.spelling import SPACES, fold
 
-WORKBOOKS = (".xlsx", ".xlsm")
-PARQUET = (".parquet", ".pq")
-MAX_BYTES = 4_000_000_000
-# Room for a title, or a faulty line, with more separators than the lines that DuckDB samples.
-SPARE_COLUMNS = 8
-DIALECT = """header = false, all_varchar = true, quote = '"', escape = '"', comment = '',
-    null_padding = true, parallel = false"""
+Column = NDArray[Any] | Coded
+"""Numbers or times that the file stores as such, or else text. An empty cell is NaN, NaT or -1."""
+Chunk = list[Column]
+
+LISTED_COLUMNS = 12
 
 
-class Cells(NamedTuple):
-    database: duckdb.DuckDBPyConnection
+@dataclass(frozen=True)
+class TableSource:
+    name: str
+    header: list[str]
+    """A column with no name has ''."""
+    chunks: Callable[[Collection[int]], Iterator[Chunk]]
+    """Takes the places of the columns that must stay as typed, so that 007 is not 7."""
+    by_position: bool = False
+    """Whether the file has no header, and `header` only numbers its columns."""
+    marks: str = "."
+    """The decimal marks that numbers written as text may have."""
     usual_mark: str | None = "."
-    """The decimal mark to assume where the cells do not show theirs."""
-    stored_names: list[str] | None = None
+    """The one to assume where the cells do not show theirs."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for name in self.header if name]
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.header):
+            places.setdefault(fold(name), []).append(place)
+        return places
+
+    def find(self, name: str) -> int:
+        """The place of a column, in any letter case and spacing."""
+        matches = self._places.get(fold(name), [])
+        if not matches:
+            raise InputError(f"{self.name} has no column {name!r}. {self.describe()}")
+        exact = [place for place in matches if self.header[place] == name]
+        if len(matches) > 1 and len(exact) != 1:
+            raise InputError(f"{self.name} has {len(matches)} columns named {name!r}.")
+        return (exact or matches)[0]
+
+    def describe(self) -> str:
+        names = [repr(name[:80]) for name in self.names[:LISTED_COLUMNS]]
+        if self.by_position:
+            return f"It has no header, so its columns are {names[0]} to {self.names[-1]!r}."
+        if len(names) == 1:
+            return f"Its one column is {names[0]}: check its quotes, or set --separator."
+        return (
+            f"Its columns are {', '.join(names)}{', ...' if len(self.names) > len(names) else '.'}"
+        )
+
+    def fault(self, row: int, place: int, problem: str) -> InputError:
+        return InputError(
+            f"{self.name}, data row {row + 1}, column {self.header[place]!r}: {problem}"
+        )
 
 
-def load_cells(path: Path, options: Options) -> Cells:
-    check_limit(path, path.stat().st_size, "bytes", MAX_BYTES)
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-    database.execute("SET enable_progress_bar = false")
-    # DuckDB gets a copy, since it would read `a[1].csv` as a pattern, and knows few encodings.
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "table")
-        try:
-            if path.suffix.lower() in PARQUET:
-                names = _load_parquet(database, shutil.copyfile(path, copy), path)
-                return Cells(database, stored_names=names)
-            if path.suffix.lower() in WORKBOOKS:
-                _load_text(database, copy, path, ",", write_sheet(path, copy, options.sheet))
-            else:
-                _decode(path, copy, options.encoding)
-                separator, width = _sniff(database, copy, options.separator)
-                _load_text(database, copy, path, separator, width)
-                return Cells(database, None if separator == ";" else ".")
-        except duckdb.Error as error:
-            cause = str(error).split("Possible")[0].replace(str(copy), str(path))
-            raise InputError(f"{path} cannot be read as a table. {cause[:500].strip()}") from error
-    return Cells(database)
+def tidy(cell: object) -> str:
+    """A cell as text, without the spaces around it.
+
+    >>> [tidy(cell) for cell in (" a ", 3.0, None)]
+    ['a', '3', '']
+    """
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip(SPACES))
+    if isinstance(cell, float):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)
 
 
-def _decode(path: Path, copy: Path, encoding: str) -> None:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=encoding) as text, copy.open("w", encoding="utf-8") as out:
-            shutil.copyfileobj(text, out)
-    except LookupError as error:
-        raise InputError(f"Unknown --encoding {encoding!r}.") from error
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or name its encoding, as in "
-            "--encoding cp1252 (Excel's plain CSV) or --encoding utf-16 (its Unicode text)."
-        ) from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path} is truncated or damaged ({error}).") from error
+def coded(values: Sequence[Any], codes: NDArray[Any]) -> Coded:
+    """The column `values[codes]` as text. Values that are alike once tidied become one."""
+    places = {"": -1}
+    merged = [places.setdefault(text, len(places) - 1) for text in map(tidy, values)]
+    return Coded(np.array(list(places)[1:], object), np.array([*merged, -1])[codes])
 
 
-def _sniff(database: duckdb.DuckDBPyConnection, copy: Path, given: str | None) -> tuple[str, int]:
-    """Only the separator and width. DuckDB's other guesses can skip rows without a word."""
-    fixed, parameters = (", delim = ?", [str(copy), given]) if given else ("", [str(copy)])
-    source = f"sniff_csv(?, {DIALECT}, ignore_errors = true, sample_size = 200{fixed})"
-    [found] = database.execute(
-        f"SELECT Delimiter, len(Columns) FROM {source}", parameters
-    ).fetchall()
-    return found[0], found[1]
+def column_of(cells: Sequence[Any], as_typed: bool = False) -> Column:
+    """Python's own values as a column."""
+    kinds = set(map(type, cells))
+    if not as_typed and kinds <= {int, float, type(None)}:
+        return np.array(cells, np.float64)
+    if kinds != {str}:
+        cells = list(map(tidy, cells))
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    return coded(list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))
 
 
-def _load_text(
-    database: duckdb.DuckDBPyConnection, copy: Path, path: Path, separator: str, width: int
-) -> None:
-    check_limit(path, width - 1, "features", MAX_FEATURES)
-    with copy.open("rb") as file:
-        lines = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
-    check_size(path, lines - 1, width - 1)
-    columns = {f"c{index}": "VARCHAR" for index in range(width + SPARE_COLUMNS)}
-    database.execute(
-        f"""CREATE TABLE raw AS FROM read_csv(?, {DIALECT}, delim = ?, auto_detect = false,
-            columns = {columns}, nullstr = chr(10), allow_quoted_nulls = false)""",
-        [str(copy), separator],
+def as_text(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    values, codes = np.unique(column, return_inverse=True)
+    return coded(
+        values.astype("M8[us]" if values.dtype.kind == "M" else values.dtype).tolist(), codes
     )
 
 
-def _load_parquet(database: duckdb.DuckDBPyConnection, copy: Path, path: Path) -> list[str]:
-    source = database.read_parquet(str(copy))
-    names = source.columns
-    check_size(path, len(source), len(names) - 1)
-    source.select(", ".join(f"#{n + 1} AS c{n}" for n in range(len(names)))).create("stored")
-    return names
+def length(column: Column) -> int:
+    return len(column.codes if isinstance(column, Coded) else column)

@@ -1,0 +1,96 @@
+"""Columns as numbers or times, by the decimal mark and the order of dates that a table shows."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slowwave.core.errors import InputError
+from slowwave.data import dates, spelling
+from slowwave.data.readers.table.cells import Chunk, Column, TableSource, as_text
+from slowwave.data.records import Coded
+
+REMEDY = "Correct or empty it. (A first lesson also takes --categorical and --ignore.)"
+
+
+class ValueReader:
+    """One mark and one order hold for a whole table. The first cells that show them settle them."""
+
+    def __init__(self, source: TableSource, order: str | None) -> None:
+        self._source, self._marks = source, source.marks
+        self._orders: Sequence[str] = [order] if order else dates.ORDERS
+
+    def settle(self, chunks: list[Chunk], numeric: list[int], dated: list[int]) -> None:
+        """Take note of these rows' habits, and refuse cells that could be read in two ways."""
+        if len(self._marks) > 1:
+            self._settle_mark(lambda: _texts(chunks, numeric))
+        if len(self._orders) > 1:
+            self._settle_order(list(_texts(chunks, dated)))
+
+    def numbers(self, column: Column, place: int, rows_before: int) -> NDArray[Any]:
+        mark = self._marks[0]
+        if isinstance(column, Coded) or column.dtype.kind == "M":
+            numbers = _parsed(as_text(column), partial(spelling.read_number, mark=mark))
+        else:
+            numbers = column
+        kind = "a finite number" + " with a decimal comma" * (mark == ",")
+        return self._checked(numbers, column, place, rows_before, kind)
+
+    def times(self, column: Column, place: int, rows_before: int) -> NDArray[Any]:
+        """Seconds since 1970."""
+        if not isinstance(column, Coded) and column.dtype.kind == "M":
+            return np.asarray((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        times = _parsed(as_text(column), partial(dates.seconds, order=self._orders[0]))
+        return self._checked(times, column, place, rows_before, "a date or a time like the others")
+
+    def _checked(
+        self, values: NDArray[Any], column: Column, place: int, rows_before: int, kind: str
+    ) -> NDArray[Any]:
+        if (unread := np.isinf(values)).any():
+            row, text = int(unread.argmax()), as_text(column)
+            cell = text.values[text.codes[row]][:80]
+            raise self._source.fault(rows_before + row, place, f"{cell!r} is not {kind}. {REMEDY}")
+        return values
+
+    def _settle_mark(self, cells: Callable[[], Iterable[str]]) -> None:
+        if votes := spelling.mark_votes(cells()):
+            self._marks = "." if votes["."] >= votes[","] else ","
+            return
+        for cell in cells():
+            doubtful = "," in cell or (not self._source.usual_mark and "." in cell)
+            if doubtful and re.fullmatch(spelling.AMBIGUOUS, cell):
+                raise InputError(
+                    f"{self._source.name}: the mark in {cell!r} could set off decimals or "
+                    "thousands, and no other number shows which. Pass --decimal . or --decimal , "
+                    "to say."
+                )
+
+    def _settle_order(self, cells: list[str]) -> None:
+        cells = [cell for cell in cells if re.match(r"\d\d?[-/]\d", cell)]
+        read = {order: [dates.seconds(cell, order) for cell in cells] for order in self._orders}
+        fewest = min(times.count(None) for times in read.values())
+        self._orders = [order for order in read if read[order].count(None) == fewest]
+        for cell, *times in zip(cells, *(read[order] for order in self._orders), strict=True):
+            if len(set(times)) > 1:
+                choices = " or ".join(f"--dates {order}" for order in self._orders)
+                raise InputError(
+                    f"{self._source.name}: no date shows the order of day, month and year in "
+                    f"{cell!r}. Pass {choices} to say, or write dates as 2025-01-31."
+                )
+
+
+def _texts(chunks: list[Chunk], places: list[int]) -> Iterable[str]:
+    columns = (chunk[place] for chunk in chunks for place in places)
+    return (cell for column in columns if isinstance(column, Coded) for cell in column.values)
+
+
+def _parsed(column: Coded, parse: Callable[[str], float | None]) -> NDArray[np.float64]:
+    """NaN for what is missing, and infinity for what cannot be read."""
+    values = np.array([*map(parse, column.values), np.nan], np.float64)
+    for place in np.flatnonzero(np.isnan(values[:-1])):
+        if not spelling.is_missing(column.values[place]):
+            values[place] = np.inf
+    return values[column.codes]
