@@ -104,6 +104,17 @@ def test_an_interruption_undoes_the_downscaling_too(school, moved):
     assert school.weights(moved[0]) == before
 
 
+def test_real_data_can_veto_the_downscaling(school, moved):
+    model, memory = moved
+    as_the_model_has_it = X, school.scores(model.eval(), X).argmax(1)
+    recent = [torch.cat(pair) for pair in zip(as_the_model_has_it, (X[:30], Y[:30]), strict=True)]
+    before = school.weights(model)
+    with pytest.warns(sw.SleepWarning):
+        report = sw.sleep(model, memory, recent=recent, stages=[sw.DreamReplay(steps=1)])
+    assert [stage.kept for stage in report.stages] == [False, False]
+    assert school.weights(model) == before
+
+
 def test_a_backbone_trained_with_its_old_data_is_left_alone(school):
     model, memory = network(), sw.Memory(at="3")
     for data in (OLD, (X, Y)):

@@ -34,13 +34,14 @@ def sleep(
     balance: float | None = None,
     prompts: Sequence[str] | None = None,
 ) -> Any:
-    """Bring back the classes that `model` has forgotten, changing its weights in place.
+    """Bring back what `model` has forgotten, changing its weights in place.
 
     A model that forgot nothing is left alone, a stage that does not help is undone, and after an
-    error or Ctrl-C the model is as it was. Nothing but the values of trainable parameters changes.
+    error or Ctrl-C the model is as it was. Only trainable parameters change, and the running
+    statistics of a backbone that is downscaled.
 
     Args:
-        model: The classifier.
+        model: A classifier, or a causal language model.
         memory: What `Memory.observe` kept of every task so far, the latest included.
         recent: Real data that is still at hand, in any form that `Memory.observe` takes. For
             its classes, it can call for a night, and it decides whether a stage helped.
@@ -64,19 +65,29 @@ def sleep(
         objective = memory.summary.objective(
             model, NightOptions(recent, adapter, seed, priors, progress, balance, prompts)
         )
-        before = now = objective.score()
+        before = objective.score()
         wanted = objective.needs_night(before) or force
-        runs = []
-        if stages := objective.schedule((stages or objective.default_stages()) if wanted else []):
-            with Snapshot(objective.parameters.values()):
-                for stage in stages:
-                    runs.append(_try(stage, StageContext(objective, seed, progress), now))
-                    now = runs[-1].score if runs[-1].kept else now
-        report = objective.report(before, now, runs)
+        scheduled = objective.schedule((stages or objective.default_stages()) if wanted else [])
+        after, runs = _run(scheduled, StageContext(objective, seed, progress), before)
+        report = objective.report(before, after, runs)
     log.info("The model is %s.", report.status)
     if report.causes:
         warnings.warn(" ".join(report.causes), SleepWarning, stacklevel=2)
     return report
+
+
+def _run(stages: Sequence[Stage], context: StageContext, before: Any) -> tuple[Any, list[StageRun]]:
+    """The score after the stages, and what each did. Any error undoes them all."""
+    now, runs = before, []
+    with Snapshot(context.objective.parameters.values() if stages else []) as snapshot:
+        for stage in stages:
+            runs.append(_try(stage, context, now))
+            now = runs[-1].score if runs[-1].kept else now
+        # A stage may be kept for the sake of later ones, which then fail to make up for it.
+        if now is not before and context.objective.improves(before, now):
+            snapshot.restore()
+            return before, [run._replace(kept=False) for run in runs]
+    return now, runs
 
 
 def _try(stage: Stage, context: StageContext, old: Any) -> StageRun:

@@ -1,11 +1,15 @@
 """The rows on which a classifier is measured: fixed dreams, and a sample of real data."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from slowwave.core.errors import InputError
 from slowwave.dreaming.gaussian.sampler import Dreamer
+from slowwave.models.batches import Inputs
+from slowwave.models.split import Split
 
 ROWS = 4000
 MOST_VALUES = 1 << 24
@@ -59,3 +63,17 @@ class Reservoir:
         self._parts = [(rows[chosen], labels[chosen], keys[chosen])]
         self._waiting, self._kept = 0, self._parts[0][0].numel()
         return LabelledRows(*self._parts[0][:2])
+
+
+def real_sample(
+    split: Split, batches: Iterable[tuple[Inputs, Tensor]], classes: list[int]
+) -> LabelledRows:
+    reservoir = Reservoir()
+    for inputs, labels in batches:
+        if unseen := sorted(set(labels.tolist()) - set(classes)):
+            raise InputError(
+                f"The recent data has class {unseen[0]}, which the memory lacks: "
+                "call memory.observe(model, data) before sleep()."
+            )
+        reservoir.add(split.rows(inputs), labels)
+    return reservoir.sample()

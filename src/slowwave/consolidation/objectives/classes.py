@@ -1,6 +1,6 @@
 """A night on a classifier: what it lowers, and how it is judged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from slowwave.consolidation.classification import unobserved
-from slowwave.consolidation.classification.evaluation import DreamTestSet, LabelledRows, Reservoir
+from slowwave.consolidation.classification import diagnosis, unobserved
+from slowwave.consolidation.classification.evaluation import DreamTestSet, LabelledRows, real_sample
 from slowwave.consolidation.classification.fidelity import are_faithful
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.classification.training import DreamTraining
@@ -21,7 +21,7 @@ from slowwave.consolidation.stages.base import Stage, StageRun
 from slowwave.consolidation.stages.downscale import Downscale
 from slowwave.consolidation.stages.dream_replay import DreamReplay
 from slowwave.consolidation.stages.retire import Retire
-from slowwave.core.errors import InputError, listed
+from slowwave.core.errors import InputError
 from slowwave.core.metrics import class_means
 from slowwave.models import backbone, validation
 from slowwave.models.batches import batches
@@ -34,10 +34,6 @@ if TYPE_CHECKING:
 
 LEAST_GAIN = 0.005
 """A stage is kept if it gains so much accuracy, or so many nats for less than half as much."""
-
-DAMAGE = 0.05
-"""A model that is thought to lack this much accuracy is called damaged. Dreams show only about half
-of what it has forgotten."""
 
 UNFAITHFUL_RATIO = 0.5
 """Of the accuracy that a night reaches on unfaithful dreams, only this share is believed."""
@@ -59,6 +55,8 @@ class ClassScore(NamedTuple):
 
 class ClassObjective:
     def __init__(self, model: nn.Module, summary: "ClassSummary", options: NightOptions) -> None:
+        if options.balance is not None or options.prompts is not None:
+            raise InputError("balance and prompts are for language models, not for classifiers.")
         due = summary.downscaling
         self._downscaling = due if due and due.digest == summary.point.digest_in(model) else None
         if not self._downscaling:
@@ -71,7 +69,7 @@ class ClassObjective:
         self._logits, dreamer = Logits(self.split), summary.dreamer(options.seed)
         self.test = DreamTestSet(dreamer, self._classes)
         self.training = DreamTraining(self._logits, dreamer, summary.counts, options.priors)
-        self._recent = None if options.recent is None else self._sampled(options)
+        self._recent = [] if options.recent is None else self._sampled(options)
         self._records = ClassRecord(*np.array(list(summary.records.values())).T)
         self._unknown = sorted({*range(self.split.outputs)} - {*self._classes, *summary.retired})
         self._retire = self._retirement()
@@ -121,8 +119,8 @@ class ClassObjective:
         real = real_losses = np.full_like(dreamt, np.nan)
         if self._downscaling:  # The dreams are those of the backbone that is to come.
             dreamt = np.asarray(self._records.recall_before_downscaling)
-        elif self._recent:
-            rows, labels = self._recent
+        if self._recent:
+            rows, labels = self._recent[0 if self._downscaling else -1]
             real, real_losses = self._marks(self._logits.of_many(rows), labels)
         # Real samples speak for their classes, and dreams for the rest.
         believed = np.where(np.isnan(real), dreamt * self._ratios(logits is self._first), real)
@@ -140,9 +138,9 @@ class ClassObjective:
         return bool(self._forgetting.is_real or fallen or self._downscaling)
 
     def improves(self, new: ClassScore, old: ClassScore) -> bool:
-        if new.due < old.due:
-            return True
         gain = new.accuracy - old.accuracy
+        if new.due != old.due:
+            return new.due < old.due or gain >= LEAST_GAIN
         if self._recent and not self._forgetting.is_real:  # Then dreams have nothing to add.
             gain = min(gain, float(np.nanmean(new.real - old.real)))
             return gain >= LEAST_GAIN
@@ -153,6 +151,7 @@ class ClassObjective:
         self, before: ClassScore, after: ClassScore, runs: Sequence[StageRun]
     ) -> SleepReport:
         mixtures = self.summary.source.mixtures
+        cause = self._cause(after, any(run.kept and run.name != Retire.name for run in runs))
         return SleepReport(
             classes=self._classes,
             observed=np.asarray(self._records.recall),
@@ -163,44 +162,21 @@ class ClassObjective:
             ],
             borrowers=[label for label, one in mixtures.items() if not one.has_spread],
             unknown_outputs=self._unknown,
-            recent=self._recent and (self._on_recent(before), self._on_recent(after)),
-            causes=list(self._causes(after, any(r.kept and r.name != Retire.name for r in runs))),
+            recent=(float(np.nanmean(before.real)), float(np.nanmean(after.real)))
+            if self._recent
+            else None,
+            causes=[cause] if cause else [],
             faithful=are_faithful(self.summary.records),
             at=self.summary.point.at,
             accuracy=(before.accuracy, after.accuracy),
         )
 
-    def _on_recent(self, score: ClassScore) -> float:
-        """Before downscaling, the recall that `observe` found stands in."""
-        known = ~np.isnan(score.real)
-        return float(score.real[known].mean() if known.any() else score.dreamt.mean())
-
-    def _causes(self, now: ClassScore, slept: bool) -> Iterator[str]:
+    def _cause(self, now: ClassScore, slept: bool) -> str | None:
         if self._at_risk:
-            yield (
-                f"The model was trained on outputs that the memory has not observed "
-                f"({listed(self._unknown)}), and a night would damage them. Observe their data, or "
-                "adopt them with Memory.of(model); memory.forget(outputs) gives them up."
-            )
-            return
+            return diagnosis.unobserved_outputs(self._unknown)
         left = self._forgetting if now.logits is self._first else self._forgetting_in(now.logits)
-        lost = left.is_real and left.accuracy > DAMAGE / 2
-        # Unfaithful dreams cannot vouch for a model that has had a later task to forget by.
-        if not are_faithful(self.summary.records) and (slept or lost or self.summary.tasks > 1):
-            yield (
-                "The dreams are not faithful: the model responds to them differently than to real "
-                "samples. Remember a later layer's input, as Memory() without `at` does."
-            )
-        elif lost:
-            yield (
-                f"The model has lost about {left.accuracy:.0%} of accuracy, and the night did not "
-                "bring it back. Try the default stages, or DreamReplay with more steps."
-            )
-        elif slept and (cost := self._cost_of_dreams(now)) > DAMAGE:
-            yield (
-                f"The dreams are too easy: a model trained on them gets {cost:.0%} less of real "
-                "samples right. Raise Memory(budget=...), or keep some real samples for training."
-            )
+        cost = self._cost_of_dreams(now) if slept else None
+        return diagnosis.damage(left, are_faithful(self.summary.records), self.summary.tasks, cost)
 
     def _cost_of_dreams(self, now: ClassScore) -> float:
         """The accuracy on dreams that real samples lack, apart from what training on them would
@@ -239,24 +215,15 @@ class ClassObjective:
             return Retire(head, retired, self._classes)
         return None
 
-    def _sampled(self, options: NightOptions) -> LabelledRows:
-        reservoir = Reservoir()
-        snapshot = Snapshot(self.parameters.values())
+    def _sampled(self, options: NightOptions) -> list[LabelledRows]:
+        """A sample of `recent` as it reaches the layer: now, and after any downscaling."""
+        stream: Iterable[Any] = batches(options.recent, options.adapter)
+        if not self._downscaling:
+            return [real_sample(self.split, stream, self._classes)]
+        stream, snapshot = list(stream), Snapshot(self.parameters.values())
+        now = real_sample(self.split, stream, self._classes)
         try:
-            if (
-                self._downscaling
-            ):  # Real rows must be those of the backbone that the dreams describe.
-                backbone.load(self.split.model, self.summary.backbone)
-            self._fill(reservoir, options)
+            backbone.load(self.split.model, self.summary.backbone)
+            return [now, real_sample(self.split, stream, self._classes)]
         finally:
             snapshot.restore()
-        return reservoir.sample()
-
-    def _fill(self, reservoir: Reservoir, options: NightOptions) -> None:
-        for inputs, labels in batches(options.recent, options.adapter):
-            if unseen := sorted(set(labels.tolist()) - set(self._classes)):
-                raise InputError(
-                    f"The recent data has class {unseen[0]}, which the memory lacks: "
-                    "call memory.observe(model, data) before sleep()."
-                )
-            reservoir.add(self.split.rows(inputs), labels)
