@@ -71,7 +71,7 @@ def plain_loop(x, repeats):
 
 
 def paper_trainer(name, x, y, epochs, repeats=1):
-    rule = ff.as_rule(name)
+    rule = ff.as_rule(name, paired=False)
     negatives = ff.WrongLabel() if name == "homeostatic" else ff.Masks()
     settings = {"schedule": ff.Alternating(AWAKE), "negatives": negatives, "repeats": repeats}
     return ff.Trainer(rule.network(x, y, overwrite=True), rule, x, y, epochs=epochs, **settings)

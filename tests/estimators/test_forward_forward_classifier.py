@@ -41,6 +41,26 @@ def test_the_new_rules_learn_at_128_awake_to_1_asleep(rule):
     assert model.passes_.positive == 149
 
 
+@pytest.mark.parametrize("rule", ["baseline", "optimal", "weighted", "caffeine"])
+def test_each_published_rule_learns_with_the_defaults_at_16_awake_to_1_asleep(rule):
+    digits = load("digits")
+    model = ForwardForwardClassifier(rule, awake=16, random_state=0).fit(*digits.train)
+    assert model.score(*digits.test) > 0.7
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rule": ff.Optimal()},
+        {"rule": "optimal", "repeats": 2},
+        {"rule": "optimal", "rule_settings": {"thresholds": (1, 2, 3)}},
+    ],
+)
+def test_settings_of_ones_own_start_from_the_papers_network(options):
+    model = ForwardForwardClassifier(epochs=1, **options).fit([[0], [1]], ["a", "b"])
+    assert [len(layer.weight) for layer in model.network_.layers] == [500] * 3
+
+
 def test_the_baseline_learns_when_rested_and_far_less_when_deprived():
     digits = load("digits")
 
@@ -73,12 +93,13 @@ def test_units_and_offsets_of_features_do_not_matter(rule):
     np.testing.assert_allclose(model.fit(odd, y).decision_function(odd), plain, 0.05, 0.01)
 
 
-def test_more_classes_than_features():
+def test_300_classes_of_12_features_are_learned_in_120_batches():
     rng = np.random.default_rng(0)
     y = np.arange(900) % 300
     x = rng.normal(size=(300, 12))[y] + rng.normal(0, 0.05, (900, 12))
-    model = ForwardForwardClassifier(random_state=0).fit(x[:600], y[:600])
-    assert model.score(x[600:], y[600:]) > 0.9
+    model = ForwardForwardClassifier(epochs=40, random_state=0).fit(x[:600], y[:600])
+    assert model.passes_.positive == 120
+    assert model.score(x[600:], y[600:]) > 0.97
 
 
 def test_only_groups_offers_probabilities():

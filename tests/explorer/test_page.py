@@ -209,6 +209,14 @@ def test_forward_forward_needs_its_sleep(visit, address):
     assert final["baseline", 16] < 40 < 65 < min(final["baseline", 1], final["homeostatic", 16])
 
 
+def test_caffeine_still_learns_where_the_baseline_has_collapsed():
+    baseline, caffeine = (
+        json.loads(answer("forward-forward", f"rule={rule}&awake=16"))["accuracy"][-1]
+        for rule in ("baseline", "caffeine")
+    )
+    assert caffeine > baseline + 20
+
+
 def test_nothing_spills_off_a_phone_and_every_control_has_a_name(visit, served):
     page = visit(served, "#specialists", viewport={"width": 340, "height": 700})
     pick(page, guess=2)

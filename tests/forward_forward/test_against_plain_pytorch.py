@@ -28,10 +28,10 @@ def plain_loss(name, positive, activity, threshold, other):
         scale = 1 / AWAKE if name == "weighted" and positive else 1
         return scale * softplus(threshold - g if positive else g - threshold).mean()
     if positive:
-        main = 1.2 * softplus(threshold - g - other / (g + 1e-5)).mean()
+        main = 1.2 * softplus(threshold - g - other / (g.detach() + 1e-5)).mean()
         return main + 0.25 * (activity.mean() - 0.15) ** 2
     return (
-        2.4 * softplus(g - threshold + g / (other + 1e-5)) + 1.5 * relu(g - other + 0.15)
+        2.4 * softplus(g - threshold + g.detach() / (other + 1e-5)) + 1.5 * relu(g - other + 0.15)
     ).mean()
 
 
@@ -70,7 +70,7 @@ def next_label(batch, data, rng):
 def test_training_and_prediction_equal_the_plain_recipe(name, activation):
     rng = np.random.default_rng(0)
     x, y = torch.tensor(rng.random((40, 12))), torch.tensor(rng.integers(0, CLASSES, 40))
-    rule = ff.as_rule(name, activation=activation, widths=(9, 8, 7))
+    rule = ff.as_rule(name, activation=activation, widths=(9, 8, 7), paired=False)
     network = rule.network(x, y, overwrite=True).double()
     torch.testing.assert_close(network.scaler(x), (x - x.mean()) / x.std(), atol=1e-6, rtol=0)
     scaled = network.scaler(x)

@@ -57,14 +57,15 @@ def test_passes_follow_the_schedule_across_epochs_and_breaks(schedule, expected)
 
 @settings(max_examples=15)
 @given(name=st.sampled_from(list(ff.RULES)), awake=st.integers(1, 20), asleep=st.integers(0, 4))
-def test_no_rule_makes_a_negative_while_awake(name, awake, asleep):
+def test_no_unpaired_rule_makes_a_negative_while_awake(name, awake, asleep):
     made = []
 
     def negatives(batch, data, rng):
         made.append(run.passes.positive + run.passes.negative)
         return ff.WrongLabel()(batch, data, rng)
 
-    run = trainer(name, schedule=ff.Alternating(awake, asleep), negatives=negatives)
+    rule = ff.as_rule(name, paired=False)
+    run = trainer(rule, schedule=ff.Alternating(awake, asleep), negatives=negatives)
     run.run()
     nights = [batch for batch in range(16) if batch % (awake + asleep) >= awake]
     assert made == ([] if name == "groups" else nights)
@@ -72,9 +73,23 @@ def test_no_rule_makes_a_negative_while_awake(name, awake, asleep):
 
 
 def test_unseparated_and_paired_runs_count_both_kinds():
-    for run in (trainer(), trainer(ff.Caffeine(paired=True), schedule=ff.Alternating(7))):
+    for run in (trainer(), trainer("caffeine", schedule=ff.Alternating(7))):
         run.run()
         assert run.passes == ff.Passes(16, 16)
+
+
+def test_waking_negatives_give_the_plain_loss_as_many_as_a_paired_rule_sees():
+    rule = Watched()
+    run = trainer(rule, epochs=1, schedule=ff.Alternating(3, waking_negatives=True))
+    run.run()
+    assert "".join(sign for sign, _ in rule.log) == "+-" * 6 + "--"
+    assert run.passes == ff.Passes(3, 4)
+
+
+def test_with_rows_an_epoch_keeps_its_batches_and_each_is_full():
+    rule = Watched()
+    trainer(rule, epochs=1, rows=5, schedule=ff.Alternating(9)).run()
+    assert [len(seen.labels) for _, seen in rule.log[::2]] == [5] * 4
 
 
 def test_a_break_changes_the_positive_rate_only_if_asked():
@@ -149,6 +164,8 @@ def test_a_loss_that_is_not_finite_is_reported():
         (lambda: ff.Baseline().network(X, Y - 1), "class numbers"),
         (lambda: ff.Baseline().network(X, Y.astype(str)), "class numbers"),
         (lambda: ff.Baseline().network(X[:, :3], Y, overwrite=True), "overwrite all 3 features"),
+        (lambda: ff.Groups(narrow=8), "no narrow stand-in"),
+        (lambda: trainer(rows=0), "rows must be"),
         (lambda: trainer(repeats=0), "repeats must be"),
     ],
 )

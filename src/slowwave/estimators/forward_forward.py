@@ -19,6 +19,9 @@ from slowwave.core.errors import InputError
 
 LEAST_EPOCHS = 20
 LEAST_BATCHES = 500
+LEAST_CYCLES = 100
+# The papers' own settings need a million updates. These learn in a few thousand.
+QUICK = {"widths": (200,), "batch_size": 64, "learning_rate": 0.2}
 FLOATS = [np.float32, np.float64]
 
 
@@ -36,11 +39,14 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     rule : str or Rule
         `groups` is the most accurate. `homeostatic` keeps the papers' goodness readout, and
         needs no sleep either. The papers' are `baseline`, `optimal`, `weighted` and `caffeine`.
+        By name, these four get one layer of 200, batches of 64 and a rate of 0.2, unless you set
+        `widths`, `learning_rate`, `thresholds` or `repeats`. A `Rule` is taken as it is.
     awake, asleep : int
         The batches in a waking and in a sleeping period. With no `awake` there are no phases:
         every batch is learned from, along with a negative one if the rule needs it.
     epochs : int
-        By default 20, or for a small table enough to make 500 batches.
+        By default 20, or for a small table enough to make 500 batches. With the quick settings
+        of a published rule, also enough to sleep 100 times.
     repeats : int
         A layer's updates on each batch.
     breaks : bool
@@ -115,7 +121,10 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         self.range_ = np.where(spans > 0, spans, 1)
         x = self._narrowed(x)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        enough = math.ceil(LEAST_BATCHES / math.ceil(len(x) / rule.batch_size))
+        cycle = self.awake + self.asleep if self.awake and self._is_quick() else 0
+        enough = math.ceil(
+            max(LEAST_BATCHES, LEAST_CYCLES * cycle) / math.ceil(len(x) / rule.batch_size)
+        )
         trainer = ff.Trainer(
             rule.network(x, numbers, seed).to(self.device),
             rule,
@@ -165,11 +174,19 @@ class ForwardForwardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return np.ascontiguousarray(shifted, np.float32)
 
     def _rule(self) -> ff.Rule:
+        return ff.as_rule(self.rule, **(QUICK if self._is_quick() else {}) | self._changes())
+
+    def _is_quick(self) -> bool:
+        published = self.rule in ("baseline", "optimal", "weighted", "caffeine")
+        own = self._changes().keys() & {"widths", "learning_rate", "thresholds"}
+        return published and not own and self.repeats == 1
+
+    def _changes(self) -> dict[str, Any]:
         changes = dict(self.rule_settings or {})
         for name in ("widths", "batch_size", "learning_rate"):
             if getattr(self, name) is not None:
                 changes[name] = getattr(self, name)
-        return ff.as_rule(self.rule, **changes)
+        return changes
 
     def _schedule(self) -> ff.Schedule:
         if self.awake is None:

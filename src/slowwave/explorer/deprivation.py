@@ -7,9 +7,9 @@ from slowwave.data.sets import load
 from slowwave.explorer.playback import Json
 
 EPOCHS = 30
-# The published rules, scaled down to train in a second. They still take several updates a batch.
-SMALL = {"widths": (100,), "batch_size": 128, "learning_rate": 0.02}
-SMALL_REPEATS = 4
+# The published rules, scaled down to train in a second or two.
+SMALL = {"widths": (100,), "batch_size": 32, "learning_rate": 0.05}
+SMALL_REPEATS = 2
 
 
 def train(rule_name: str, awake: int) -> Json:

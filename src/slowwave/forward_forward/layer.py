@@ -1,5 +1,6 @@
 """One layer: normalise the input, apply a linear map, then the activation."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -27,7 +28,12 @@ class Layer(nn.Module):
 
     Scaling each input to `length` hides the goodness of the layer before, so this one must find
     evidence of its own; None leaves inputs as they are. Weights start as in `nn.Linear`.
+
+    With `copies`, it stands in for a wider layer: it learns exactly as one would in which each
+    input and each neuron occurred that many times, and starts with that layer's spread of drives.
     """
+
+    copies: tuple[float, float] = (1, 1)
 
     def __init__(
         self,
@@ -37,18 +43,24 @@ class Layer(nn.Module):
         *,
         length: float | None = 1.0,
         bias: bool = True,
+        copies: tuple[float, float] = (1, 1),
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
         self.activation = activation
         self.length = length
+        self.copies = copies
 
-        def uniform(*shape: int) -> nn.Parameter:
-            bound = inputs**-0.5
+        def uniform(bound: float, *shape: int) -> nn.Parameter:
             return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
 
-        self.weight = uniform(width, inputs)
-        self.bias = uniform(width) if bias else None
+        self.weight = uniform(inputs**-0.5 / copies[0], width, inputs)
+        self.bias = uniform((inputs * copies[0]) ** -0.5, width) if bias else None
+
+    @property
+    def grad_scales(self) -> tuple[float, float]:
+        """One copy's share of the weights' and of the bias's gradient. Adam's epsilon feels it."""
+        return 1 / (self.copies[0] * self.copies[1]), 1 / self.copies[1]
 
     def normalise(self, inputs: Tensor) -> Tensor:
         inputs = inputs.detach()
@@ -60,7 +72,8 @@ class Layer(nn.Module):
         """The factors by which `normalise` multiplies inputs of these lengths."""
         if self.length is None:
             return torch.ones_like(lengths)
-        return self.length / (lengths + LENGTH_EPSILON)
+        root = math.sqrt(self.copies[0])
+        return self.length * root / (lengths + LENGTH_EPSILON / root)
 
     def activate(self, drive: Tensor) -> Tensor:
         return ACTIVATIONS[self.activation](drive)

@@ -62,7 +62,11 @@ class Learner:
         if phase.negative and NEGATIVE in inputs:
             losses.append(self.rule.negative_loss(seen(NEGATIVE)).mean())
         optimiser = self.awake if phase.positive else self.asleep
-        optimiser.step(torch.autograd.grad(sum(losses[1:], losses[0]), optimiser.parameters), rate)
+        grads = torch.autograd.grad(sum(losses[1:], losses[0]), optimiser.parameters)
+        for grad, scale in zip(grads, self.layer.grad_scales, strict=False):
+            if scale != 1:
+                grad.mul_(scale)
+        optimiser.step(grads, rate)
 
     @torch.no_grad()
     def outputs(self, inputs: dict[int, Tensor]) -> dict[int, Tensor]:

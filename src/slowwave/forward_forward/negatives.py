@@ -43,19 +43,27 @@ class Masks:
                 f"Masks need images, and {features} features are not an image of shape {shape}. "
                 "Give Masks(shape=(height, width)), or use wrong labels for a table."
             )
-        masks = self.draw(count, shape[-2], shape[-1], rng).to(batch.x.device).view(count, 1, -1)
+        masks = self.draw(count, shape[-2], shape[-1], rng, batch.x.device).view(count, 1, -1)
         others = data.take(batch.draw(rng, 0, len(data.y))).x
         planes = (count, -1, masks.shape[-1])
         joined = torch.where(masks, batch.x.view(planes), others.view(planes))
         return Batch(joined.flatten(1), batch.draw(rng, 0, batch.classes), batch.classes)
 
-    def draw(self, count: int, height: int, width: int, rng: np.random.Generator) -> Tensor:
-        bits = torch.from_numpy(rng.integers(0, 2, (count, height, width), dtype=bool)).float()
-        return _blur(height, self.blurs) @ (bits @ _blur(width, self.blurs)) > 0.5
+    def draw(
+        self,
+        count: int,
+        height: int,
+        width: int,
+        rng: np.random.Generator,
+        device: torch.device | str = "cpu",
+    ) -> Tensor:
+        bits = torch.from_numpy(rng.integers(0, 2, (count, height, width), dtype=bool)).to(device)
+        down, across = (_blur(size, self.blurs, device) for size in (height, width))
+        return down @ (bits.float() @ across) > 0.5
 
 
 @cache
-def _blur(size: int, times: int) -> Tensor:
+def _blur(size: int, times: int, device: torch.device | str) -> Tensor:
     """All the zero-padded blurs along one axis, as one symmetric matrix."""
     once = (np.eye(size, k=-1) + 2 * np.eye(size) + np.eye(size, k=1)) / 4
-    return torch.tensor(np.linalg.matrix_power(once, times), dtype=torch.float32)
+    return torch.tensor(np.linalg.matrix_power(once, times), dtype=torch.float32, device=device)

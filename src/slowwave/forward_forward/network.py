@@ -11,7 +11,8 @@ from slowwave.forward_forward import kernels
 from slowwave.forward_forward.layer import Layer
 
 # Prediction holds this many rows of activity at a time, however many samples and classes come.
-ROWS_AT_ONCE = 512
+# A GPU needs many more to be busy.
+ROWS_AT_ONCE, ROWS_AT_ONCE_ON_GPU = 512, 1 << 17
 
 
 class Network(nn.Module, ABC):
@@ -60,7 +61,8 @@ class Network(nn.Module, ABC):
         return list(_activities(self.layers, self.encode(scaled, labels)))
 
     def _goodness_in_chunks(self, x: ArrayLike) -> Iterator[Tensor]:
-        return map(self, torch.split(self.as_input(x), ROWS_AT_ONCE))
+        rows = self.as_input(x)
+        return map(self, torch.split(rows, rows_at_once(rows)))
 
 
 class LabelNetwork(Network):
@@ -99,7 +101,7 @@ class LabelNetwork(Network):
         shared = kernels.linear(inputs.mul_(gain[:, None]), first.weight, first.bias).T[:, None]
         columns = first.weight[:, self.label_columns, None] * self.strength
         parts = []
-        for some in torch.split(columns, max(1, ROWS_AT_ONCE // max(1, len(x))), dim=1):
+        for some in torch.split(columns, max(1, rows_at_once(x) // max(1, len(x))), dim=1):
             drive = torch.addcmul(shared, some, gain)  # neurons x labels x samples
             activity = first.activate(drive.flatten(1).T)
             total = kernels.mean_square(activity)
@@ -127,6 +129,10 @@ class GroupNetwork(Network):
 
 def group_goodness(activity: Tensor, classes: int) -> Tensor:
     return kernels.mean_square(torch.unflatten(activity, 1, (classes, -1)))
+
+
+def rows_at_once(x: Tensor) -> int:
+    return ROWS_AT_ONCE_ON_GPU if x.is_cuda else ROWS_AT_ONCE
 
 
 def _activities(layers: Sequence[Layer], activity: Tensor) -> Iterator[Tensor]:

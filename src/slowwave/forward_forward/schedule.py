@@ -27,7 +27,8 @@ class Alternating:
     """`awake` positive batches, then `asleep` negative ones, running on across epochs.
 
     With `breaks`, every second epoch runs at `awake = 1`. The paper does not say whether the
-    positive rate then rises to match; `breaks_change_rate` decides.
+    positive rate then rises to match; `breaks_change_rate` decides. With `waking_negatives`, each
+    waking update also learns from a negative batch, as a control for paired rules.
 
     >>> [Alternating(awake=3)(0, batch).positive for batch in range(5)]
     [True, True, True, False, True]
@@ -37,6 +38,7 @@ class Alternating:
     asleep: int = 1
     breaks: bool = False
     breaks_change_rate: bool = True
+    waking_negatives: bool = False
 
     def __post_init__(self) -> None:
         whole_number("awake", self.awake)
@@ -45,7 +47,8 @@ class Alternating:
     def __call__(self, epoch: int, batch: int) -> Phase:
         awake = 1 if self.breaks and epoch % 2 else self.awake
         positive = batch % (awake + self.asleep) < awake
-        return Phase(positive, not positive, awake if self.breaks_change_rate else self.awake)
+        negative = self.waking_negatives or not positive
+        return Phase(positive, negative, awake if self.breaks_change_rate else self.awake)
 
 
 @dataclass(frozen=True)

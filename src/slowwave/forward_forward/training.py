@@ -1,7 +1,7 @@
 """Training, an epoch at a time, that can stop after any epoch and go on identically."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -28,11 +28,18 @@ class Passes:
     negative: int = 0
     resting: int = 0
 
+    def count(self, kinds: Collection[int]) -> None:
+        self.positive += POSITIVE in kinds
+        self.negative += NEGATIVE in kinds
+        self.resting += not kinds
+
 
 class Trainer:
     """Trains `network` in place on raw features `x` and class numbers `y`.
 
     Each layer makes `repeats` updates on a batch, then hands its new output to the next.
+    With `rows`, an epoch has as many batches as without, and each has exactly so many rows.
+    `scaled` is the `data` of a trainer with the same samples and scaler, to share its memory.
     """
 
     def __init__(
@@ -47,12 +54,17 @@ class Trainer:
         negatives: Negatives | None = None,
         repeats: int = 1,
         seed: int = 0,
+        rows: int | None = None,
+        scaled: Batch | None = None,
     ) -> None:
         whole_number("epochs", epochs)
         whole_number("repeats", repeats)
         self.network = network
         self.rule = rule
-        self.data = _scaled(network, x, y)
+        self.data = scaled or _scaled(network, x, y)
+        self.batches = math.ceil(len(self.data.y) / rule.batch_size)
+        most = min(int(rule.batch_size), len(self.data.y))
+        self.rows = None if rows is None else min(whole_number("rows", rows), most)
         self.epochs = epochs
         self.schedule = schedule or Unseparated()
         self.negatives = negatives or WrongLabel()
@@ -61,7 +73,7 @@ class Trainer:
         self.epoch = 0
         self.passes = Passes()
         thresholds = rule.thresholds_for(len(network.layers))
-        self._learners = [
+        self.learners = [
             Learner(layer, rule, threshold, network.classes)
             for layer, threshold in zip(network.layers, thresholds, strict=True)
         ]
@@ -75,18 +87,44 @@ class Trainer:
     @torch.enable_grad()
     def run_epoch(self) -> None:
         """Train for one more epoch."""
-        if self.epoch >= self.epochs:
-            raise InputError(f"All {self.epochs} epochs have run.")
+        rng, batches = self.shuffle()
+        for rows, (phase, rate) in zip(batches, self.phases(), strict=True):
+            real = self.data.take(rows)
+            seen = {
+                kind: real if kind == POSITIVE else self.negatives(real, self.data, rng)
+                for kind in self.kinds_in(phase)
+            }
+            self.passes.count(seen)
+            self._learn(seen, phase, rate, rng)
+        self.epoch += 1
+        self.check_finite()
+
+    def shuffle(self) -> tuple[np.random.Generator, Sequence[torch.Tensor]]:
         # Each epoch has its own generator, so there is no random state to keep.
         rng = np.random.default_rng([self.seed, self.epoch])
-        order = self.network.as_labels(rng.permutation(len(self.data.y)))
-        batches = torch.split(order, int(self.rule.batch_size))
-        for count, rows in enumerate(batches, self.epoch * len(batches)):
-            phase = self.schedule(self.epoch, count)
-            rate = self.rule.rate(phase, count / (self.epochs * len(batches)))
-            self._learn(self._batches_for(self.data.take(rows), phase, rng), phase, rate, rng)
-        self.epoch += 1
-        if not all(math.isfinite(p.detach().sum()) for p in self.network.parameters()):
+        order, size = rng.permutation(len(self.data.y)), int(self.rule.batch_size)
+        if self.rows is None:
+            return rng, torch.split(self.network.as_labels(order), size)
+        full = np.resize(order, (self.batches, size))
+        return rng, self.network.as_labels(full[:, : self.rows]).unbind()
+
+    def phases(self) -> list[tuple[Phase, float]]:
+        if self.epoch >= self.epochs:
+            raise InputError(f"All {self.epochs} epochs have run.")
+        counts = range(self.epoch * self.batches, (self.epoch + 1) * self.batches)
+        phases = {count: self.schedule(self.epoch, count) for count in counts}
+        total = self.epochs * self.batches
+        return [(phase, self.rule.rate(phase, count / total)) for count, phase in phases.items()]
+
+    def kinds_in(self, phase: Phase) -> list[int]:
+        both = self.rule.paired and (phase.positive or phase.negative)
+        kinds = [POSITIVE] if phase.positive or both else []
+        if (phase.negative or both) and self.rule.needs_negatives:
+            kinds.append(NEGATIVE)
+        return kinds
+
+    def check_finite(self) -> None:
+        if not math.isfinite(sum(p.detach().sum() for p in self.network.parameters())):
             raise InputError(
                 f"The weights stopped being finite in epoch {self.epoch}. Lower the learning "
                 "rate, or check that the rule's losses are finite."
@@ -94,7 +132,7 @@ class Trainer:
 
     def goodness(self) -> dict[str, list[float]]:
         """Each layer's mean goodness on the last positive and the last negative batch."""
-        positive, negative = torch.stack([each.goodness for each in self._learners]).T.tolist()
+        positive, negative = torch.stack([each.goodness for each in self.learners]).T.tolist()
         return {"positive": positive, "negative": negative}
 
     def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
@@ -112,23 +150,9 @@ class Trainer:
     def _tensors(self) -> dict[str, torch.Tensor]:
         return {
             f"{depth}.{name}": tensor
-            for depth, learner in enumerate(self._learners)
+            for depth, learner in enumerate(self.learners)
             for name, tensor in learner.state().items()
         }
-
-    def _batches_for(self, real: Batch, phase: Phase, rng: np.random.Generator) -> dict[int, Batch]:
-        """The batches that the network sees in this phase, counted as they are made."""
-        batches = {}
-        both = self.rule.paired and (phase.positive or phase.negative)
-        if phase.positive or both:
-            batches[POSITIVE] = real
-            self.passes.positive += 1
-        if (phase.negative or both) and self.rule.needs_negatives:
-            batches[NEGATIVE] = self.negatives(real, self.data, rng)
-            self.passes.negative += 1
-        if not batches:
-            self.passes.resting += 1
-        return batches
 
     def _learn(
         self, batches: dict[int, Batch], phase: Phase, rate: float, rng: np.random.Generator
@@ -137,14 +161,14 @@ class Trainer:
             return
         labels = {kind: batch.y for kind, batch in batches.items()}
         inputs = {kind: self.network.encode(batch.x, batch.y) for kind, batch in batches.items()}
-        for depth, learner in enumerate(self._learners):
+        for depth, learner in enumerate(self.learners):
             inputs = {
                 kind: self.rule.perturb(learner.layer.normalise(each), depth, rng)
                 for kind, each in inputs.items()
             }
             for _ in range(self.repeats):
                 learner.update(inputs, labels, phase, rate)
-            if learner is not self._learners[-1]:
+            if learner is not self.learners[-1]:
                 inputs = learner.outputs(inputs)
 
 

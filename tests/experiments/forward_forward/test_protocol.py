@@ -21,6 +21,8 @@ SMALL = ForwardForwardSettings(
     [
         ({}, ("quick", 100, 1)),
         ({"paper_epochs": 40}, ("quick", 40, 1)),
+        ({"budget": "narrow"}, ("narrow", 100, 50)),
+        ({"budget": "narrow", "rows": 32}, ("custom", 100, 50)),
         ({"budget": "paper"}, ("paper", 500, 50)),
         ({"budget": "paper", "epochs": 10}, ("custom", 10, 50)),
         ({"repeats": 50}, ("custom", 100, 50)),
@@ -39,11 +41,11 @@ def test_each_published_figure_belongs_to_exactly_one_cell_of_a_preset():
     papers = ("caffeine-paper", "deprivation-paper")
     figures = [figure for figure in published.figures() if figure.source in papers]
     assert sorted(map(repr, matched)) == sorted(map(repr, figures))
-    assert {c.settings.budget for preset, c in cells if preset.published} == {"quick"}
+    assert {c.settings.budget for preset, c in cells if preset.published} == {"narrow"}
 
 
 def test_a_run_reports_its_passes_and_curve():
-    outcome = PROTOCOL.run("caffeine", SMALL, 0, Context([DIGITS]))
+    outcome = PROTOCOL.run("optimal", SMALL, 0, Context([DIGITS]))
     assert outcome.summary == {"positive_passes": 8, "negative_passes": 4, "resting_passes": 0}
     assert [point["epoch"] for point in outcome.details["history"]] == [1, 2, 3, 4]
     assert outcome.arrays["negative"].shape == (8, 1, 8, 8)
@@ -86,6 +88,7 @@ def test_a_users_rule_is_named_by_its_import_path():
         ({"rule.learning_rate": "fast"}, "learning_rate"),
         ({"rule.thresholds": [1, 2, 3, 4]}, "4 thresholds for 3 layers"),
         ({"unseparated": True}, "no `awake`"),
+        ({"methods": ["groups"]}, "set budget=quick"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_runs(changes, message):

@@ -10,7 +10,7 @@ def matches(figure: Published, method: str, rule: Rule, settings: ForwardForward
     """Whether the run has every setting that the figure states. Budgets may differ."""
     # Tables 2 and 3 name their rows by activation, and Table 7 names no rule.
     names = {method, "unstated", rule.activation} if method == "optimal" else {method}
-    if figure.dataset != settings.data or figure.method not in names:
+    if figure.dataset != settings.data or figure.method not in names or settings.waking_negatives:
         return False
     ours = {f"negatives={settings.negatives}", f"epochs={settings.paper_epochs}"}
     if settings.unseparated:

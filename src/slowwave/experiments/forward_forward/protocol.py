@@ -1,36 +1,35 @@
-"""Train one Forward-Forward network by one rule, scoring it as it goes."""
+"""Train Forward-Forward networks, alone or stacked, scoring them as they go."""
 
-import math
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
-from pydantic import create_model
+import torch
+from torch import Tensor
 
-from slowwave.core.errors import InputError
-from slowwave.data.samples import DataSet, Samples
-from slowwave.experiments.config import plugins
-from slowwave.experiments.config.settings import validate
-from slowwave.experiments.forward_forward import probes
-from slowwave.experiments.forward_forward.matching import matches
-from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
-from slowwave.experiments.protocol import Context, Outcome, Protocol
-from slowwave.experiments.results.published import Published
-from slowwave.forward_forward import (
-    RULES,
-    Alternating,
-    Rule,
-    Trainer,
-    Unseparated,
-    as_negatives,
-    as_rule,
+from slowwave.data.samples import DataSet
+from slowwave.experiments.forward_forward.building import (
+    is_stacked,
+    rule_for,
+    schedule_for,
+    trainer_for,
 )
+from slowwave.experiments.forward_forward.matching import matches
+from slowwave.experiments.forward_forward.scoring import ScoredRun, scored_epochs
+from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
+from slowwave.experiments.protocol import Context, Group, Outcome, Protocol, State
+from slowwave.experiments.results.published import Published
+from slowwave.forward_forward import RULES, Rule, Trainer
 from slowwave.forward_forward.rules.base import PAPER_WIDTHS
+from slowwave.forward_forward.stack.training import Stack, has_bfloat16, sides
 
 # A repeat needs no new output for the next layer, which is a quarter of a batch's work.
 REPEAT_COST = 0.75
+# A processor's stack should stay in its cache. A GPU's is bounded by a process's open files.
+CPU_STACK, GPU_STACK = 24, 200
 
 
 class ForwardForward(Protocol[ForwardForwardSettings]):
@@ -45,39 +44,43 @@ class ForwardForward(Protocol[ForwardForwardSettings]):
         rule = rule_for(method, settings)
         rule.thresholds_for(len(rule.widths or PAPER_WIDTHS))
 
+    def group(self, method: str, settings: ForwardForwardSettings, seed: int) -> Group | None:
+        rule = rule_for(method, settings)
+        if not is_stacked(rule, settings):
+            return None
+        shape = rule.widths, rule.narrow, rule.batch_size, sides(rule, schedule_for(settings))
+        shared = {"device", "precision", "rows", "epochs", "repeats", "label_position"}
+        key = repr((shape, settings.model_dump(include=shared)))
+        return Group(key, CPU_STACK if settings.device == "cpu" else GPU_STACK)
+
     def run(
         self, method: str, settings: ForwardForwardSettings, seed: int, context: Context
     ) -> Outcome:
-        (data,) = context.data
-        trainer = trainer_for(rule_for(method, settings), settings, data, data.train, seed)
-        before = probes.activity(trainer)
-        history: list[dict[str, Any]] = []
-        if saved := context.restore():
-            trainer.restore(*saved)
-            history = saved[1]["history"]
+        (outcome,) = self.run_together([(method, settings, seed, context)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-        def snapshot() -> tuple[dict[str, Any], dict[str, Any]]:
-            arrays, fields = trainer.state()
-            return arrays, fields | {"history": history}
-
-        while trainer.epoch < trainer.epochs:
-            trainer.run_epoch()
-            if trainer.epoch in scored_epochs(settings):
-                accuracy = trainer.network.accuracy(*data.test)
-                goodness = {kind: probes.rounded(g) for kind, g in trainer.goodness().items()}
-                history.append({"epoch": trainer.epoch, "accuracy": accuracy, **goodness})
-            context.progress(trainer.epoch / trainer.epochs)
-            context.checkpoint(snapshot)
-        return Outcome(
-            history[-1]["accuracy"],
-            summary={f"{kind}_passes": count for kind, count in asdict(trainer.passes).items()},
-            details={
-                "rule": repr(trainer.rule),
-                "history": history,
-                "activity": {"before": before, "after": probes.activity(trainer)},
-            },
-            arrays=probes.pictures(trainer, data.shape),
-        )
+    def run_together(
+        self, runs: Sequence[tuple[str, ForwardForwardSettings, int, Context]]
+    ) -> list[Outcome | Exception]:
+        siblings: dict[int, Trainer] = {}
+        tests: dict[int, tuple[Tensor, Tensor]] = {}
+        scored = []
+        for method, settings, seed, context in runs:
+            (data,) = context.data
+            rule = rule_for(method, settings)
+            trainer = trainer_for(rule, settings, data, seed, siblings.get(id(data)))
+            if siblings.setdefault(id(data), trainer) is trainer:
+                network = trainer.network
+                tests[id(data)] = network.as_input(data.test.x), network.as_labels(data.test.y)
+            scored.append(ScoredRun(trainer, settings, context, tests[id(data)]))
+        if is_stacked(scored[0].trainer.rule, scored[0].settings):
+            _train_stacked(scored)
+        else:
+            for run in scored:
+                _train([run], run.trainer.epochs, run.trainer.run_epoch)
+        return [run.outcome() for run in scored]
 
     def published(
         self, method: str, settings: ForwardForwardSettings, table: Sequence[Published]
@@ -87,55 +90,60 @@ class ForwardForward(Protocol[ForwardForwardSettings]):
 
     def estimate(
         self, method: str, settings: ForwardForwardSettings, data: Sequence[DataSet]
-    ) -> float:
+    ) -> float | None:
         rule, (train, test) = rule_for(method, settings), (data[0].train, data[0].test)
-        kind = repr((type(rule), rule.activation, rule.widths, rule.batch_size, train.x.shape))
+        if is_stacked(rule, settings):
+            return None  # Timing a stack would mean compiling it. The progress bar soon knows.
+        shape = rule.widths, rule.narrow, rule.batch_size, settings.rows, train.x.shape
+        kind = repr((type(rule), rule.activation, shape))
         if kind not in self._speeds:
             self._speeds[kind] = _seconds_per_sample(rule, settings, data[0])
         to_learn, to_score = self._speeds[kind]
         work = settings.epochs * (1 + REPEAT_COST * (settings.repeats - 1))
-        if rule.needs_negatives and (settings.unseparated or rule.paired):
-            work *= 2
+        if rule.needs_negatives:
+            work *= sides(rule, schedule_for(settings))
         scorings = len(scored_epochs(settings))
         return work * len(train.y) * to_learn + scorings * len(test.y) * to_score
 
 
-def rule_for(method: str, settings: ForwardForwardSettings) -> Rule:
-    """A rule by its name, or a user's subclass of `Rule` by its import path."""
-    if plugins.is_import_path(method):
-        kind = plugins.imported(method)
-        if not (isinstance(kind, type) and issubclass(kind, Rule)):
-            raise InputError(f"{method} is not a subclass of slowwave.forward_forward.Rule.")
-        rule = kind()
-    else:
-        rule = as_rule(method)
-    types = {name: field.type for name, field in rule.__dataclass_fields__.items()}
-    given: dict[str, Any] = {name: (types.get(name, Any), ...) for name in settings.rule}
-    return as_rule(rule, **dict(validate(create_model("rule", **given), settings.rule)))
+def _train_stacked(runs: Sequence[ScoredRun]) -> None:
+    settings = runs[0].settings
+    device = torch.device(settings.device)
+    precision = settings.precision if has_bfloat16(device) else "float32"
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    by_size: dict[tuple[int, ...], list[ScoredRun]] = {}
+    for run in runs:
+        run.summary = {"products": precision, "hardware": hardware}
+        by_size.setdefault((*run.trainer.data.x.shape, run.trainer.data.classes), []).append(run)
+    for some in by_size.values():
+        # Checkpoints may be of different epochs. Those behind catch up, and the others join them.
+        for start, end in pairwise(sorted({settings.epochs, *(r.trainer.epoch for r in some)})):
+            behind = [run for run in some if run.trainer.epoch == start]
+            stack = Stack([run.trainer for run in behind], getattr(torch, precision))
+            _train(behind, end, stack.run_epoch, stack.store)
 
 
-def trainer_for(
-    rule: Rule, settings: ForwardForwardSettings, data: DataSet, train: Samples, seed: int
-) -> Trainer:
-    network = rule.network(*train, seed, overwrite=settings.label_position == "overwrite")
-    phases = Alternating(
-        settings.awake, settings.asleep, settings.breaks, settings.breaks_change_rate
-    )
-    return Trainer(
-        network.to(settings.device),
-        rule,
-        *train,
-        epochs=settings.epochs,
-        schedule=Unseparated() if settings.unseparated else phases,
-        negatives=as_negatives(settings.negatives, data.shape),
-        repeats=settings.repeats,
-        seed=seed,
-    )
+def _train(
+    runs: Sequence[ScoredRun],
+    until: int,
+    run_epoch: Callable[[], None],
+    store: Callable[[], None] = lambda: None,
+) -> None:
+    def snapshot(run: ScoredRun) -> State:
+        store()
+        return run.snapshot()
 
-
-def scored_epochs(settings: ForwardForwardSettings) -> set[int]:
-    steps = min(settings.scorings, settings.epochs)
-    return {math.ceil(settings.epochs * step / steps) for step in range(1, steps + 1)}
+    first = runs[0].trainer
+    while first.epoch < until:
+        run_epoch()
+        for run in runs:
+            if first.epoch in scored_epochs(run.settings):
+                store()
+                run.score()
+        runs[0].context.progress(first.epoch / first.epochs)
+        for run in runs:
+            run.context.checkpoint(partial(snapshot, run))
+    store()
 
 
 def _seconds_per_sample(
@@ -147,7 +155,8 @@ def _seconds_per_sample(
         np.append(np.arange(len(labels))[: 2 * rule.batch_size - 1], labels.argmax())
     )
     plain = {"epochs": 2, "repeats": 1, "asleep": 0, "unseparated": False}
-    trainer = trainer_for(rule, settings.model_copy(update=plain), data, few, seed=0)
+    one_sided = settings.model_copy(update=plain | {"waking_negatives": False})
+    trainer = trainer_for(replace(rule, paired=False), one_sided, replace(data, train=few), seed=0)
     trainer.run_epoch()
     start = time.perf_counter()
     trainer.run_epoch()

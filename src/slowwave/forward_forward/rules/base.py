@@ -42,6 +42,7 @@ class Rule:
     """Raise goodness above a threshold while awake, and lower it below while asleep.
 
     `thresholds` has one value per layer, one for all, or the first and the last layer's.
+    `narrow` builds layers of at most so many neurons, which stand in for those of `widths`.
     `paired` runs a batch of the other kind beside each batch, so that `Response.opposite` is
     that batch's goodness, with its gradient. It undoes the deprivation, and the passes show it.
     """
@@ -51,9 +52,11 @@ class Rule:
     learning_rate: float = 0.001
     batch_size: int = 512
     widths: tuple[int, ...] | None = None
+    narrow: int | None = None
     paired: bool = False
 
     needs_negatives: ClassVar[bool] = True
+    has_own_network: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         number("learning_rate", self.learning_rate, above=0)
@@ -66,6 +69,13 @@ class Rule:
                 raise InputError(f"{name} must be a list of one number or more, not {value!r}.")
         for width in widths:
             whole_number("width", width)
+        if self.narrow is not None:
+            whole_number("narrow", self.narrow)
+            if self.has_own_network:
+                raise InputError(
+                    f"{type(self).__name__} has a network of its own, with no narrow stand-in. "
+                    "In an experiment, set budget=quick."
+                )
 
     def positive_loss(self, seen: Response) -> Tensor:
         """The loss of each real sample, or their mean."""
@@ -93,6 +103,15 @@ class Rule:
         """
         return self._build(Batch.of(x, y), torch.Generator().manual_seed(int(seed)), overwrite)
 
+    def layers(self, inputs: int, generator: torch.Generator) -> list[Layer]:
+        wide = (inputs, *(self.widths or PAPER_WIDTHS))
+        built = (inputs, *(min(width, self.narrow or width) for width in wide[1:]))
+        copies = (width / size for width, size in zip(wide, built, strict=True))
+        return [
+            Layer(*shape, self.activation, copies=each, generator=generator)
+            for shape, each in zip(pairwise(built), pairwise(copies), strict=True)
+        ]
+
     def thresholds_for(self, layers: int) -> Sequence[float]:
         if len(self.thresholds) == layers:
             return self.thresholds
@@ -113,6 +132,5 @@ class Rule:
             inputs, strength = features, float(scaler(data.x.amax(0)).max())
         else:
             raise InputError(f"{data.classes} classes would overwrite all {features} features.")
-        shapes = pairwise((inputs, *(self.widths or PAPER_WIDTHS)))
-        layers = [Layer(*shape, self.activation, generator=generator) for shape in shapes]
+        layers = self.layers(inputs, generator)
         return LabelNetwork(scaler, layers, data.classes, strength, overwrite)

@@ -18,7 +18,7 @@ from slowwave.forward_forward.rules.base import Response, Rule
 from slowwave.forward_forward.scaling import Scaler
 from slowwave.forward_forward.schedule import Phase
 
-LEAST_GROUP = 4
+LEAST_GROUP, SMALL_GROUP = 4, 10
 # A small table has no features to spare, so dropout grows with their number up to this many.
 FULL_DROPOUT_FROM = 500
 
@@ -38,6 +38,7 @@ class Groups(Rule):
     dropout: float = 0.2
 
     needs_negatives: ClassVar[bool] = False
+    has_own_network: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +70,10 @@ class Groups(Rule):
             Layer(n, width, self.activation, length=n**0.5 if depth else None, generator=generator)
             for depth, (n, width) in enumerate(pairwise(sizes))
         ]
+        # Every other class pushes a group down. With ReLU, a small one can fall silent for good.
+        for layer in layers[1:]:
+            if layer.activation == "relu" and len(layer.weight) < SMALL_GROUP * classes:
+                layer.activation = "elu"
         # Neurons start in opposite pairs: a group that is silent for its class never learns.
         for layer in layers:
             for parameter in layer.parameters():

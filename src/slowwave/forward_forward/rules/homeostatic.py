@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -50,6 +51,8 @@ class Homeostatic(Rule):
     label_strength: float = 0.7
     whitening: float = 0.2
     sharpening: float = 0.01
+
+    has_own_network: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -47,10 +47,13 @@ class Caffeine(Optimal):
         positive = alpha * softplus(T - G_pos - q - margin) + activity_weight * (A - activity)^2
         negative = beta * softplus(G_neg - T + q + margin) + gap_weight * relu(G_neg - G_pos + gap)
 
-    A pass has only one of the two goodnesses, and the paper does not say where the other comes
-    from. Here it is the other phase's last batch mean, as a constant.
+    The paper does not say where a pass gets its second goodness. The reading that agrees with
+    its figures is `paired`, so the network sees negatives while awake. Without `paired` it is the
+    other phase's last batch mean, and q only moves the threshold: its gradient would silence
+    the layer.
     """
 
+    paired: bool = True
     alpha: float = 1.2
     beta: float = 2.4
     margin: float = 0.0
@@ -72,4 +75,5 @@ class Caffeine(Optimal):
         return self.beta * softplus(excess) + self.gap_weight * relu(negative - positive + self.gap)
 
     def _pressure(self, positive: Tensor, negative: Tensor) -> Tensor:
-        return negative / (positive + self.epsilon) + self.margin
+        ratio = negative / (positive + self.epsilon)
+        return (ratio if self.paired else ratio.detach()) + self.margin

@@ -1,0 +1,1 @@
+"""Many small Forward-Forward networks, trained as one."""

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+import torch
+
+from slowwave import forward_forward as ff
+from slowwave.core.errors import InputError
+from slowwave.forward_forward.stack import training
+from slowwave.forward_forward.stack.launch import Compiled
+from slowwave.forward_forward.stack.training import Stack
+
+X = np.random.default_rng(0).random((50, 9))
+Y = np.arange(50) % 3
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")),
+]
+ONE_SIDED = [
+    *((ff.Baseline(activation=name), ff.Alternating(2)) for name in ff.ACTIVATIONS),
+    (ff.Optimal(thresholds=(0.5, 3), learning_rate=0.01), ff.Alternating(3, 2, breaks=True)),
+    (ff.Weighted(), ff.Alternating(4, breaks=True)),
+    (ff.Weighted(alpha=3, beta=2), ff.Alternating(1)),
+    (ff.Caffeine(paired=False, gap=0.3), ff.Alternating(2)),
+    (ff.Caffeine(paired=False, beta=1), ff.Alternating(5)),
+]
+TWO_SIDED = [
+    (ff.Caffeine(), ff.Alternating(3)),
+    (ff.Caffeine(activation="relu", margin=0.1), ff.Unseparated()),
+    (ff.Optimal(), ff.Alternating(3, waking_negatives=True)),
+    (ff.Baseline(), ff.Unseparated()),
+]
+
+
+def next_label(batch, data, rng):
+    return batch._replace(y=(batch.y + 1) % batch.classes)
+
+
+def trainers(cells, device="cpu", dtype=torch.float64, negatives=next_label):
+    made = []
+    for seed, (rule, schedule) in enumerate(cells):
+        rule = ff.as_rule(rule, widths=(12, 10, 10), narrow=5, batch_size=16)
+        network = rule.network(X, Y, seed).to(device, dtype)
+        options = {"epochs": 3, "repeats": 3, "rows": 8, "seed": seed % 2, "negatives": negatives}
+        made.append(ff.Trainer(network, rule, X, Y, schedule=schedule, **options))
+    return made
+
+
+def run_stacked(some, epochs=3, dtype=None):
+    stack = Stack(some, dtype)
+    for _ in range(epochs):
+        stack.run_epoch()
+    stack.store()
+    return some
+
+
+def assert_same(ours, theirs, rtol=1e-6):
+    for one, other in zip(ours, theirs, strict=True):
+        assert one.state()[1] == other.state()[1]
+        torch.testing.assert_close(one.state()[0], other.state()[0], rtol=rtol, atol=1e-10)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("cells", [ONE_SIDED, TWO_SIDED])
+def test_each_network_of_a_stack_learns_as_it_would_alone(cells, device):
+    alone = trainers(cells)
+    for trainer in alone:
+        trainer.run()
+    assert_same(run_stacked(trainers(cells, device)), alone)
+
+
+@pytest.mark.filterwarnings("error:Training is slower")
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_compiled_update_is_the_same(monkeypatch, device):
+    plain = run_stacked(trainers(TWO_SIDED))
+    monkeypatch.setattr(training, "COMPILE_FROM", 0)
+    assert_same(run_stacked(trainers(TWO_SIDED, device)), plain, rtol=1e-5)
+
+
+def test_without_a_compiler_the_update_runs_and_says_that_it_is_slower(monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError("No working C++ compiler")
+
+    monkeypatch.setattr("torch._inductor.compile", fail)
+    counter = torch.zeros(1)
+    with pytest.warns(UserWarning, match="slower.*No working C"):
+        Compiled(lambda tensor: tensor.add_(1))(counter)
+    assert counter == 1
+
+
+def test_a_result_depends_neither_on_its_neighbours_nor_on_a_pause():
+    together = run_stacked(trainers(ONE_SIDED, negatives=ff.Masks()))
+    paused = run_stacked(trainers(ONE_SIDED, negatives=ff.Masks())[-1:], epochs=1)
+    assert_same(run_stacked(paused, epochs=2), together[-1:])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_bfloat16_products_move_the_weights_nearly_as_float32_does(device):
+    def moves(dtype):
+        some = trainers(ONE_SIDED, device, torch.float32)
+        before = [each.network.layers[0].weight.detach().clone() for each in some]
+        after = [each.network.layers[0].weight.detach() for each in run_stacked(some, dtype=dtype)]
+        return torch.stack(after) - torch.stack(before)
+
+    exact = moves(torch.float32)
+    assert 0 < (moves(torch.bfloat16) - exact).norm() < 0.05 * exact.norm()
+
+
+def test_trainers_that_do_not_fit_together_are_refused():
+    with pytest.raises(InputError, match="A stack takes"):
+        Stack(trainers([ONE_SIDED[0], TWO_SIDED[0]]))
+
+
+@pytest.mark.parametrize("name", ["baseline", "optimal", "caffeine"])
+def test_a_narrow_network_learns_exactly_as_a_wide_one_of_copied_neurons(name):
+    narrow_rule = ff.as_rule(name, widths=(12, 8, 4), narrow=4, batch_size=16)
+    wide_rule = ff.as_rule(narrow_rule, narrow=None)
+    narrow, wide = (rule.network(X, Y).double() for rule in (narrow_rule, wide_rule))
+    for small, large in zip(narrow.layers, wide.layers, strict=True):
+        inputs, neurons = map(int, small.copies)
+        large.weight.data = small.weight.data.repeat(neurons, inputs)
+        large.bias.data = small.bias.data.repeat(neurons)
+    for network, rule in ((narrow, narrow_rule), (wide, wide_rule)):
+        ff.Trainer(network, rule, X, Y, epochs=3, repeats=5, schedule=ff.Alternating(2)).run()
+    torch.testing.assert_close(narrow.goodness(X), wide.goodness(X), rtol=1e-6, atol=0)
