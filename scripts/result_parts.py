@@ -1,6 +1,7 @@
 """The tables and pictures of the manual that come from results/."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +12,11 @@ from slowwave.core.storage import write_atomically
 from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment, preset_names
 from slowwave.experiments.results import published
-from slowwave.experiments.results.tables import as_text, load_results
+from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.report import page, tables
 from slowwave.report.continual import through_the_tasks
-from slowwave.report.pictures import STYLE, Picture, panels
+from slowwave.report.pictures import STYLE
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "results"
@@ -73,35 +74,6 @@ def forgetting(name, *methods):
     return "![Five tasks of MNIST, without sleep and with it](docs/images/forgetting.png)\n"
 
 
-def curves(name, *experiments):
-    """Accuracy by epoch in the quick cells of these Forward-Forward tables, one panel for each."""
-    tables_run = {each.name: each for each in load_results(RESULTS / name)}
-    with matplotlib.rc_context(STYLE):
-        figure, grid = panels(len(experiments), columns=2, size=(4.2, 2.8))
-        for axes, results in zip(grid, map(tables_run.get, experiments), strict=True):
-            for cell in results.cells:
-                if cell.runs and cell.settings["budget"] == "quick" and not _readings(cell):
-                    history = cell.runs[0].details["history"]
-                    points = ([point[key] for point in history] for key in ("epoch", "accuracy"))
-                    (line,) = axes.plot(*points, ".-", label=cell.published.method)
-                    axes.plot(107, cell.published.accuracy, "<", color=line.get_color())
-            title = f"{results.name}: {cell.settings['data']}, awake {cell.settings['awake']}"
-            axes.set(title=title, xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 90))
-            axes.legend(loc="upper left", ncols=3, columnspacing=1)
-        path = f"images/{name}-curves.png"
-        write_atomically(ROOT / "docs" / path, Picture("", "", figure).png())
-    return f"![Accuracy by epoch]({path})\n\nTriangles mark the paper's final figures.\n"
-
-
-def _readings(cell):
-    """Where a cell reads the caffeine paper otherwise than its preset does."""
-    usual = {"rule.paired": False, "breaks_change_rate": True}
-    if cell.published.table in ("2", "3"):
-        usual["rule.thresholds"] = None
-    changed = (key for key, value in usual.items() if cell.settings.get(key, value) != value)
-    return [f"`{key}={as_text(cell.settings[key])}`" for key in changed]
-
-
 def reproduction(source):
     """Every figure of one source, beside the stored cell that corresponds to it."""
     if source == "explainer":  # Its 1,400 runs take seconds, and are not kept in the repository.
@@ -113,9 +85,10 @@ def reproduction(source):
         for results in load_results(folder)
         for cell in results.cells
         if cell.published and cell.runs and results.name in preset_names()
+        if cell.settings.get("budget") not in ("quick", "custom")
     ]
     presets = {cell.published: e for e in map(load_experiment, preset_names()) for cell in plan(e)}
-    rows = []
+    rows, missing = [], Counter()
     for figure in (figure for figure in published.figures() if figure.source == source):
         mark = "*" if figure.second_hand else ""
         start = [figure.table, figure.dataset, figure.method, figure.setting]
@@ -124,16 +97,16 @@ def reproduction(source):
         if ours:
             rows += [start + each for each in ours]
         elif figure in presets:
-            rows.append([*start, "", f"not run: `{presets[figure].name}`, {presets[figure].cost}"])
+            missing[figure.table, presets[figure].name] += 1
         else:
-            rows.append(
-                [
-                    *start,
-                    "",
-                    OUT_OF_REACH.get(figure.method) or OUT_OF_REACH.get(figure.dataset, "not run"),
-                ]
-            )
-    return markdown(["Table", "Data", "Method", "Setting", "Published", "Ours", "Verdict"], rows)
+            reason = OUT_OF_REACH.get(figure.method) or OUT_OF_REACH.get(figure.dataset, "not run")
+            rows.append([*start, "", reason])
+    header = ["Table", "Data", "Method", "Setting", "Published", "Ours", "Verdict"]
+    lines = [
+        f"- Table {table}: {count} cells were not run. `slowwave run {name}` has them.\n"
+        for (table, name), count in missing.items()
+    ]
+    return "\n".join(filter(None, [rows and markdown(header, rows), "".join(lines)]))
 
 
 def _corresponds(matched, figure):
@@ -149,9 +122,9 @@ def _ours(cell, figure):
     mean, std = cell.mean, cell.std
     if figure != cell.published:
         mean, std = tables.mean_of(cell, "old_accuracy"), None
+    ours = f"{tables.spread(mean, std)}, n = {len(cell.runs)}"
+    if (late := tables.mean_of(cell, "last_tenth_accuracy")) is not None:
+        ours, mean = f"{late:.1f} (last epoch {ours})", late
     error = (std or 0) / math.sqrt(len(cell.runs))
     agrees = abs(mean - figure.accuracy) <= max(AGREEMENT, 2 * math.hypot(error, figure.std or 0))
-    ours = f"{tables.spread(mean, std)}, n = {len(cell.runs)}"
-    if "epochs" in cell.settings:
-        ours += f", {cell.settings['epochs']} epochs x {cell.settings['repeats']}"
-    return [", ".join([ours, *_readings(cell)]), "agrees" if agrees else "**differs**"]
+    return [ours, "agrees" if agrees else "**differs**"]

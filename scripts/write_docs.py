@@ -1,25 +1,27 @@
 """Rewrite the generated parts of the manual.
 
 A part lies between `<!-- generated: NAME ARGUMENTS -->` and `<!-- end -->`, where NAME is a
-function of reference_parts.py or result_parts.py.
+function of one of the modules in `WRITERS`.
 """
 
 import re
 from pathlib import Path
 
+import forward_forward_parts
 import reference_parts
 import result_parts
 
 from slowwave.core.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
+WRITERS = (reference_parts, result_parts, forward_forward_parts)
 PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def regenerated(text):
     def part(match):
         name, *arguments = match[2].split()
-        write = getattr(reference_parts, name, None) or getattr(result_parts, name)
+        write = next(getattr(module, name) for module in WRITERS if hasattr(module, name))
         return match[1] + write(*arguments) + match[3]
 
     return PART.sub(part, text)
