@@ -13,7 +13,7 @@ from slowwave.experiments.continual.settings import ContinualSettings
 
 
 @dataclass(frozen=True)
-class Curriculum:
+class TaskSequence:
     """What is taught, in order, and the one test that is set after each lesson."""
 
     lessons: Sequence[Samples]
@@ -27,7 +27,7 @@ class Curriculum:
 
 def build_curriculum(
     sets: Sequence[DataSet], settings: ContinualSettings, seed: int, at_once: bool = False
-) -> Curriculum:
+) -> TaskSequence:
     """`at_once` makes a single lesson of all the tasks' data."""
     sets = [_as_learned(each, settings) for each in sets]
     data = sets[0]
@@ -58,7 +58,7 @@ def build_curriculum(
         lessons = [concatenate(whole)]
     if scale:
         test, *lessons = (Samples(part.x / scale, part.y) for part in (test, *lessons))
-    return Curriculum(lessons, test, test_rows, names, class_names, data.shape)
+    return TaskSequence(lessons, test, test_rows, names, class_names, data.shape)
 
 
 def _as_learned(data: DataSet, settings: ContinualSettings) -> DataSet:

@@ -12,7 +12,7 @@ from slowwave.core.errors import InputError
 from slowwave.data.encoders.image import Backbone
 from slowwave.data.samples import concatenate
 from slowwave.experiments.continual import metrics
-from slowwave.experiments.continual.curriculum import Curriculum
+from slowwave.experiments.continual.curriculum import TaskSequence
 from slowwave.experiments.continual.method import Method, Task
 from slowwave.experiments.continual.networks import build_network, linear_layers
 from slowwave.experiments.continual.pretrained import TopBlocks
@@ -28,7 +28,7 @@ class ContinualRun:
     def __init__(
         self,
         methods: Sequence[type[Method]],
-        curriculum: Curriculum,
+        curriculum: TaskSequence,
         settings: ContinualSettings,
         seed: int,
     ) -> None:

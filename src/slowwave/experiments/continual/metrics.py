@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.experiments.continual.curriculum import Curriculum
+from slowwave.experiments.continual.curriculum import TaskSequence
 
 HISTOGRAM_BINS = 48
 FIELDS_KEPT = 6
 MAX_CONFUSION_CLASSES = 100
 
 
-def evaluate(predictions: NDArray[np.int64], curriculum: Curriculum) -> dict[str, Any]:
+def evaluate(predictions: NDArray[np.int64], curriculum: TaskSequence) -> dict[str, Any]:
     """Accuracy in percent on the whole test and on each task, and the confusion matrix."""
     truth, classes = curriculum.test.y, len(curriculum.class_names)
     right = predictions == truth

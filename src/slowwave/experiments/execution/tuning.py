@@ -31,7 +31,7 @@ SEARCH = Format("search", 1)
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredTrial:
     number: int
     values: Mapping[str, Any]
     score: float | None
@@ -47,7 +47,7 @@ def tune(experiment: Experiment, folder: PathLike, workers: Workers | None = Non
     store, workers = Store(folder / "trials"), workers or Workers()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(direction="maximize", sampler=_sampler(search))
-    trials: list[Trial] = []
+    trials: list[ScoredTrial] = []
     while len(trials) < search.trials:
         asked = [study.ask() for _ in range(min(search.batch, search.trials - len(trials)))]
         points = {question.number: _propose(question, search.space) for question in asked}
@@ -138,7 +138,7 @@ def _propose(question: optuna.Trial, space: Mapping[str, Range]) -> dict[str, An
 
 def _try(
     points: Mapping[int, dict[str, Any]], base: Experiment, store: Store, workers: Workers
-) -> list[Trial]:
+) -> list[ScoredTrial]:
     jobs: dict[int, list[Job]] = {}
     refusals: dict[int, str] = {}
     for number, values in points.items():
@@ -156,7 +156,7 @@ def _try(
         names = [job.name for job in jobs.get(number, [])]
         failure = refusals.get(number) or next((errors[n] for n in names if n in errors), None)
         score = None if failure else statistics.fmean(store.run(n)["accuracy"] for n in names)
-        trials.append(Trial(number, values, score, failure))
+        trials.append(ScoredTrial(number, values, score, failure))
     return trials
 
 
@@ -165,7 +165,7 @@ def _cell(base: Experiment, values: Mapping[str, Any]) -> Cell:
     return cell
 
 
-def _winner(experiment: Experiment, base: Experiment, best: Trial, scored: int) -> str:
+def _winner(experiment: Experiment, base: Experiment, best: ScoredTrial, scored: int) -> str:
     """An experiment file with every setting spelled out, which scores on test data."""
     cell, search = _cell(base, best.values), experiment.tune
     settings = {key: value for key, value in flatten(cell.values).items() if value is not None}
