@@ -11,7 +11,7 @@ from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.models.batches import Inputs
 from slowwave.models.split import Split
 
-ROWS = 4000
+ROWS = 8000
 MOST_VALUES = 1 << 24
 FEWEST_PER_CLASS, MOST_PER_CLASS = 20, 1000
 

@@ -20,7 +20,7 @@ from torch.nn import functional
 
 from slowwave.consolidation.classification.records import ClassRecord
 
-TOLERANCE = 0.01
+TOLERANCE = 0.005
 """In nats. To it is added what chance alone could give with so many dreams."""
 
 LEAST_TOLERANCE, SHARE_OF_LOSS = 0.002, 0.15
