@@ -282,6 +282,7 @@ FURTHER = {
     "small budget": partial(split, "mnist", SMALL, budget=80_000),
     "small budget, mild loss": lambda: replace(domains(turned), budget=80_000),
     "CLINC150, mild loss": partial(intents, 30, "clinc150", 135),
+    "squared error": partial(split, "mnist", SMALL, teach=partial(train, loss=squared_error)),
     "noisy labels": noisy_labels,
 }
 HELD_BACK = {

@@ -131,6 +131,7 @@ def test_a_bias_free_network_trained_by_squared_error_can_learn_on(school):
     model = nn.Sequential(nn.Linear(16, 64, bias=False), nn.ReLU(), nn.Linear(64, 6, bias=False))
     memory = school.forget(model, loss=squared)
     assert_rescued(school, model, memory)
+    assert model(school.samples()[0]).amax(1).mean() < 2
     school.train(model, *school.samples([4, 5]), loss=squared)
     memory.observe(model, school.samples([4, 5]))
     sw.sleep(model, memory)

@@ -31,10 +31,14 @@ def measured(
     records: Mapping[int, ClassRecord],
     real: LabelledRows,
     task: int,
+    one_hot: bool,
 ) -> dict[int, ClassRecord]:
     """The records, with those of the classes in `real` brought up to date."""
     classes, counts = list(records), {label: int(one.samples) for label, one in records.items()}
-    test, training = DreamTestSet(dreamer, classes), DreamTraining(logits, dreamer, counts)
+    test, training = (
+        DreamTestSet(dreamer, classes),
+        DreamTraining(logits, dreamer, counts, one_hot=one_hot),
+    )
     dreamt, seen = logits.of_many(test.dreams), logits.of_many(real.rows)
     calibration = Calibration(dreamt, records, training.priors)
     earlier = calibration.losses(torch.tensor([one.best_task for one in records.values()]))[0]

@@ -40,6 +40,7 @@ class ClassSummary:
         tasks: How many observations there were.
         backbone: What training can change of the backbone that the statistics describe.
         downscaling: Set if the observed model had another backbone, which a night must replace.
+        one_hot: Whether the model was last seen to answer with ones and zeros, and not with logits.
     """
 
     kind: ClassVar[str] = "classes"
@@ -51,6 +52,7 @@ class ClassSummary:
     tasks: int = 0
     backbone: Mapping[str, Tensor] = field(default_factory=dict)
     downscaling: Downscaling | None = None
+    one_hot: bool = False
 
     @property
     def counts(self) -> dict[int, int]:
@@ -89,7 +91,11 @@ class ClassSummary:
         arrays["labels"] = np.array(list(self.records), np.int64)
         arrays["records"] = np.array(list(self.records.values()), np.float64)
         fields = {"retired": list(self.retired), "outputs": self.outputs, "tasks": self.tasks}
-        return arrays, {"entry": asdict(self.point), "downscaling": self.downscaling} | fields
+        return arrays, {
+            "entry": asdict(self.point),
+            "downscaling": self.downscaling,
+            "one_hot": self.one_hot,
+        } | fields
 
     @classmethod
     def restored(cls, arrays: Arrays, fields: dict[str, Any]) -> "ClassSummary":
@@ -116,4 +122,5 @@ class ClassSummary:
             fields["tasks"],
             with_prefix(tensors, BACKBONE),
             Downscaling(*due) if (due := fields.get("downscaling")) else None,
+            fields.get("one_hot", False),
         )

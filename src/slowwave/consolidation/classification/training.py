@@ -26,6 +26,10 @@ RATE_PER_ACTUAL_WEIGHT = 0.03
 BLOCK_PACE = 0.02
 MOST_WHITENED = 2048
 
+ONE_HOT_ERROR = 0.3
+ONE_HOT_SHARPNESS, ONE_HOT_SMOOTHING = 4.0, 0.1
+"""A model trained by squared error must keep its outputs near 1, or its next task may diverge."""
+
 
 class DreamTraining:
     """Cross-entropy on dreams, such that the model's probabilities follow the priors.
@@ -35,17 +39,26 @@ class DreamTraining:
     """
 
     def __init__(
-        self, logits: Logits, dreamer: Dreamer, counts: Mapping[int, int], priors: Priors = None
+        self,
+        logits: Logits,
+        dreamer: Dreamer,
+        counts: Mapping[int, int],
+        priors: Priors = None,
+        one_hot: bool = False,
     ) -> None:
         self.logits, self.split, self.dreamer = logits, logits.split, dreamer
+        self._one_hot = one_hot
         self.priors = _shares(counts, priors)
         self.shares, self._samples = balanced(self.priors), sum(counts.values())
         self.offsets = torch.zeros_like(logits(self.split.probe)[0])
         self.offsets[list(counts)] = (self.shares / self.priors).log().to(self.offsets)
 
     def loss(self, dreams: Tensor, labels: Tensor, sharpness: float = 1) -> Tensor:
+        smoothing = 0.0
+        if self._one_hot:
+            sharpness, smoothing = sharpness * ONE_HOT_SHARPNESS, ONE_HOT_SMOOTHING
         scores = sharpness * self.logits(dreams) + self.offsets
-        return functional.cross_entropy(scores, labels.to(scores.device))
+        return functional.cross_entropy(scores, labels.to(scores.device), label_smoothing=smoothing)
 
     def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Endless dreams, with their labels."""
@@ -62,7 +75,7 @@ class DreamTraining:
         )
         steps = int(np.clip(steps, *STEPS))
         plan = ReplayPlan(self.loss, self.batches(size), size, steps, self._rate(), self._paces())
-        if (change := self._whitened_change()) is None:
+        if self._one_hot or (change := self._whitened_change()) is None:
             return plan
 
         def loss(dreams: Tensor, labels: Tensor) -> Tensor:
@@ -107,6 +120,12 @@ class DreamTraining:
         usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
         actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
         return float(max(RATE_PER_USUAL_WEIGHT * usual, RATE_PER_ACTUAL_WEIGHT * actual))
+
+
+def answers_one_hot(scores: Tensor, labels: Tensor) -> bool:
+    """Whether a model answers its training rows with ones and zeros, as squared error teaches."""
+    targets = functional.one_hot(labels, scores.shape[1])
+    return bool((scores.relu() - targets).square().sum(1).mean() < ONE_HOT_ERROR)
 
 
 def _shares(counts: Mapping[int, int], priors: Priors) -> Tensor:

@@ -55,7 +55,7 @@ class Calibration:
         self._records = ClassRecord(*torch.tensor(list(records.values()), dtype=torch.float32).T)
         self._first, self._best = map(torch.as_tensor, self._records[1:3])
         self.shares = balanced(torch.as_tensor(self._records.samples))
-        others = logits.index_fill(1, torch.tensor(classes), -1e30).logsumexp(1, keepdim=True)
+        others = logits.index_fill(1, torch.tensor(classes), -1e30).amax(1, keepdim=True)
         scores = torch.cat([logits[:, classes], others], dim=1)
         scores = (scores - scores.amax(1, keepdim=True)).clamp(min=-1e4)
         most = max(4, MOST_VALUES // len(classes) ** 2)

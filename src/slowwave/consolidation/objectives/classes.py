@@ -68,7 +68,9 @@ class ClassObjective:
         validation.check_trainable(self.split.parameters)
         self._logits, dreamer = Logits(self.split), summary.dreamer(options.seed)
         self.test = DreamTestSet(dreamer, self._classes)
-        self.training = DreamTraining(self._logits, dreamer, summary.counts, options.priors)
+        self.training = DreamTraining(
+            self._logits, dreamer, summary.counts, options.priors, summary.one_hot
+        )
         self._recent = [] if options.recent is None else self._sampled(options)
         self._records = ClassRecord(*np.array(list(summary.records.values())).T)
         self._unknown = sorted({*range(self.split.outputs)} - {*self._classes, *summary.retired})
