@@ -39,7 +39,7 @@ def _compiled(graph: torch.fx.GraphModule, examples: list[Tensor]) -> Callable[.
     if examples[0].is_cuda:
         return torch.compile(graph.forward, dynamic=False, fullgraph=True)
     # With no CUDA graph to hide them, the checks that `torch.compile` makes at each call cost a
-    # small stack a third of its time. Its back end is private: `benchmarks/narrow_sweep.py`.
+    # stack up to a third of its time. Its back end is private: `benchmarks/narrow_sweep.py`.
     from torch import _inductor
 
     for node in graph.graph.nodes:
