@@ -120,6 +120,15 @@ def test_a_stage_that_harms_is_undone_and_the_model_is_called_damaged(learned):
     assert same(before, weights(model))
 
 
+def test_a_forward_that_accelerate_wrapped_in_autocast_sleeps_alike(learned):
+    model, memory = learned()
+    model.forward = torch.autocast("cpu", torch.bfloat16)(model.forward)
+    wrapped, plain = (sw.sleep(*pair).stages for pair in ((model, memory), learned()))
+    assert [run.score.old for run in wrapped] == pytest.approx(
+        [r.score.old for r in plain], rel=0.1
+    )
+
+
 def test_downscale_chooses_among_shares(learned):
     report = sw.sleep(*learned(), stages=[sw.Downscale([1, 0.5, 0])])
     assert report.stages[0].outcome.settings == {"share": 0.5}

@@ -1,7 +1,7 @@
 """Running a causal language model in two halves, so that a batch's logits are never whole."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -50,6 +50,7 @@ class CausalModel:
         self.dtype = torch.float32 if is_half else fast_dtype(self.device)
         config = model.config.get_text_config()
         self.context: int = getattr(config, "max_position_embeddings", None) or 1 << 20
+        self._is_writing = False
         self._probe()
 
     @property
@@ -57,20 +58,24 @@ class CausalModel:
         """The parameters of the table of tokens, and of the head."""
         return {*self.module.get_input_embeddings().parameters(), *self.output_layer.parameters()}
 
-    def autocast(self, cached: bool = False) -> AbstractContextManager[Any]:
-        """Cached weights would outlive a change to them, inside any outer autocast block."""
-        fast = self.dtype == torch.bfloat16
-        return torch.autocast(self.device.type, torch.bfloat16, fast, cache_enabled=cached)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        """Inside any outer autocast block, cast weights would outlive a change to them."""
+        try:
+            with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+                yield
+        finally:
+            if not self._is_writing:
+                torch.clear_autocast_cache()
 
     def hidden(self, passages: Sequence[Passage]) -> Tensor:
         """The head's input at every counted position, passage by passage."""
         states: dict[int, Tensor] = {}
-        with self.autocast(cached=True):
+        with self.autocast():
             for group, tokens, counted in padded_batches(passages):
                 hidden, _ = self.body(tokens, use_cache=False)
                 rows = torch.split(hidden[counted], [len(passages[i].positions) for i in group])
                 states.update(zip(group, rows, strict=True))
-        torch.clear_autocast_cache()
         return torch.cat([states[index] for index in range(len(passages))])
 
     def head(self) -> Head:
@@ -108,7 +113,7 @@ class CausalModel:
                     kept.reorder_cache(going_on.to(self.device))
             read = torch.cat([read, tokens], 1)
             # A model whose cache is of an unknown kind reads its rows from the start each time.
-            with self.autocast(cached=True):
+            with self.autocast():
                 hidden, output = self.body(tokens if cache else read, use_cache=True, **cache)
             cache = {name: kept for name, kept in output.items() if hasattr(kept, "reorder_cache")}
             return head.logits(hidden[:, -1])
@@ -116,8 +121,10 @@ class CausalModel:
         # Autocast keeps the weights that it has cast for as long as an outer block is open.
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             try:
+                self._is_writing = True
                 yield step
             finally:
+                self._is_writing = False
                 torch.clear_autocast_cache()
 
     def body(self, tokens: Tensor, **options: Any) -> tuple[Tensor, Any]:
