@@ -1,8 +1,8 @@
 """`slowwave sleep` on distilgpt2, beside `generate` and a plain loop with two live teachers.
 
-The plain night has as many dreams, steps and tokens in a step as ours, after an interpolation of
-the weights. Each night is a process of its own, from loading to saving, and is then scored on
-WikiText and E2E. The fine-tune is that of the `language` preset, which the cache keeps.
+The plain night runs in float32. It interpolates the weights, and then has as many dreams, steps
+and tokens in a step as ours. Each night is a process of its own, from loading to saving, and is
+scored on WikiText and E2E. The fine-tune is that of the `language` preset, which the cache keeps.
 """
 
 import subprocess
@@ -16,7 +16,7 @@ BASE = "distilbert/distilgpt2"
 LENGTH, ROWS, SHARE, RATE = 64, 5, 0.7, 1e-4
 
 
-def plain_night(tuned, out, precision):
+def plain_night(tuned, out):
     import torch
     from transformers import AutoModelForCausalLM
 
@@ -25,13 +25,11 @@ def plain_night(tuned, out, precision):
 
     torch.manual_seed(0)
     old, new, student = (AutoModelForCausalLM.from_pretrained(n) for n in (BASE, tuned, tuned))
-    autocast = torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16")
     end, dreams, steps = old.config.eos_token_id, {}, STEPS
     for teacher, size in (old, OLD_TOKENS), (new, NEW_TOKENS):
         start = torch.full((size // LENGTH, 1), end)
         options = {"do_sample": True, "top_k": 0, "max_new_tokens": LENGTH, "pad_token_id": end}
-        with autocast:
-            dreams[teacher] = teacher.generate(start, attention_mask=start > 0, **options)
+        dreams[teacher] = teacher.generate(start, attention_mask=start > 0, **options)
     with torch.no_grad():
         for weight, origin in zip(student.parameters(), old.parameters(), strict=True):
             weight.lerp_(origin, 1 - SHARE)
@@ -41,10 +39,9 @@ def plain_night(tuned, out, precision):
         for teacher, rows in dreams.items():
             batch = rows[(step * ROWS + torch.arange(ROWS)) % len(rows), :-1]
             counted = (batch == end).cumsum(1) == 1
-            with autocast:
-                with torch.no_grad():
-                    wanted = teacher(batch).logits.float().log_softmax(-1)
-                found = student(batch).logits.float().log_softmax(-1)
+            with torch.no_grad():
+                wanted = teacher(batch).logits.log_softmax(-1)
+            found = student(batch).logits.log_softmax(-1)
             divergence = torch.nn.functional.kl_div(
                 found, wanted, log_target=True, reduction="none"
             )
@@ -55,7 +52,7 @@ def plain_night(tuned, out, precision):
     student.save_pretrained(out)
 
 
-def with_trial(job, folder):
+def with_trial(job, *folders):
     """In a process of its own too, since a child's peak of memory starts at its parent's."""
     from slowwave.experiments.language.protocol import shares
     from slowwave.experiments.language.settings import LanguageSettings
@@ -64,39 +61,26 @@ def with_trial(job, folder):
 
     trial = Trial(LanguageSettings(model=BASE), seed=0)
     if job == "fine-tune":
-        trial.fine_tuned(1).save_pretrained(folder)
+        trial.fine_tuned(1).save_pretrained(folders[0])
         return
-    scores = trial.scorer.losses(Pretrained.find(folder).model())
-    found = shares(scores, [trial.scores(0), trial.scores(1)])
-    print("undone {undone:.1f}%, kept {kept:.1f}%".format(**found))
+    for folder in folders:
+        scores = trial.scorer.losses(Pretrained.find(folder).model())
+        found = shares(scores, [trial.scores(0), trial.scores(1)])
+        print("{}: undone {undone:.1f}%, kept {kept:.1f}%".format(Path(folder).name, **found))
 
 
 def main():
     with TemporaryDirectory() as folder:
-        tuned, out, ours = Path(folder, "tuned"), Path(folder, "0"), None
+        tuned, ours, plain = (Path(folder, name) for name in ("tuned", "ours", "plain"))
         run_python(__file__, "fine-tune", tuned)
         nights = {
-            "slowwave sleep": ["-m", "slowwave", "sleep", tuned, "--base", BASE, "--out", out]
+            ours: ("-m", "slowwave", "sleep", tuned, "--base", BASE, "--out", ours),
+            plain: (__file__, "plain", tuned, plain),
         }
-        for index, precision in enumerate(["float32", "bfloat16"], start=1):
-            nights[f"plain, {precision}"] = [
-                __file__,
-                "plain",
-                tuned,
-                out.with_name(f"{index}"),
-                precision,
-            ]
-        for index, (name, arguments) in enumerate(nights.items()):
+        for out, arguments in nights.items():
             seconds, peak = run_python(*arguments)
-            ours = ours or seconds
-            print(
-                f"{name:16} {seconds:4.0f} s ({seconds / ours:.1f}x), {peak:,.0f} MB, ",
-                end="",
-                flush=True,
-            )
-            subprocess.run(
-                [sys.executable, __file__, "score", out.with_name(f"{index}")], check=True
-            )
+            print(f"{out.name}: {seconds:.0f} s, {peak:,.0f} MB", flush=True)
+        subprocess.run([sys.executable, __file__, "score", ours, plain], check=True)
 
 
 if __name__ == "__main__":

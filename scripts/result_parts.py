@@ -128,3 +128,23 @@ def _ours(cell, figure):
     error = (std or 0) / math.sqrt(len(cell.runs))
     agrees = abs(mean - figure.accuracy) <= max(AGREEMENT, 2 * math.hypot(error, figure.std or 0))
     return [ours, "agrees" if agrees else "**differs**"]
+
+
+def language(name):
+    """Each run's losses and shares, after those of the base. Interpolation is left to the plot."""
+    rows, header = [], ["Tasks", "Method", "WikiText loss", "Task loss", "Undone (%)", "Kept (%)"]
+    cells = [cell for cell in stored(name).cells if cell.runs and cell.method != "interpolation"]
+    has_arc = any(cell.settings["arc_questions"] for cell in cells)
+    for cell in cells:
+        (run,) = cell.runs
+        lora = " (LoRA)" if cell.settings["training.lora_rank"] else ""
+        shares = [f"{run.summary[key]:.1f}" for key in ("undone", "kept")]
+        lines = [(f"`{cell.method}`", run.details["scores"], shares)]
+        if cell.method == "fine-tuned":
+            lines.insert(0, ("base", run.details["plain"][0], ["", ""]))
+        for method, scores, shown in lines:
+            losses = ", ".join(f"{loss:.3f}" for loss in scores["tasks"].values())
+            arc = [f"{scores['arc_easy']:.1f}"] if has_arc else []
+            tasks = ", ".join(cell.settings["tasks"]) + lora
+            rows.append([tasks, method, f"{scores['wikitext']:.3f}", losses, *shown, *arc])
+    return markdown(header + ["ARC-Easy (%)"] * has_arc, rows)

@@ -1,5 +1,6 @@
 """A night for a finished fine-tune, from its folder to a new one."""
 
+import gc
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -67,6 +68,7 @@ class Repair:
                 say("Going on with the night that was interrupted.")
             else:
                 self._remember(fine_tune, device, accelerator, workspace, say)
+            gc.collect()  # the base must have left the device before the fine-tune comes
             processes.wait()
             summary = Memory.load(workspace.memory).summary
             assert isinstance(summary, TextSummary)
