@@ -1,13 +1,11 @@
-"""The cost of `Memory.observe` and `sleep`, and the check that a night does no harm.
+"""The cost of `Memory.observe` and `sleep`.
 
     python benchmarks/sleep.py [stream] [night] [classes]
-    python benchmarks/sleep.py harm
 
 PyTorch is imported inside the functions, so that `stream` measures its child process alone.
 """
 
 import copy
-import statistics
 import sys
 import time
 from functools import partial
@@ -120,40 +118,10 @@ def classes():
     )
 
 
-def harm():
-    import torch
-
-    def jointly(model, memory, x, y):
-        train(model, x, y, epochs=2)
-        memory.observe(model, (x, y))
-
-    def cumulatively(model, memory, x, y):
-        for task in range(5):
-            train(model, x[y // 2 <= task], y[y // 2 <= task])
-            memory.observe(model, (x[y // 2 == task], y[y // 2 == task]))
-
-    rows = []
-    for name in ("mnist", "fashion-mnist"):
-        x, y, *test = tensors(name)
-        for teach in (jointly, cumulatively):
-            befores, losses = [], []
-            for seed in range(3):
-                torch.manual_seed(seed)
-                model, memory = perceptron(), sw.Memory()
-                teach(model, memory, x, y)
-                befores.append(accuracy(model, *test))
-                sw.sleep(model, memory, seed=seed)
-                losses.append(befores[-1] - accuracy(model, *test))
-            spread = f"{statistics.mean(befores):.1f} ± {statistics.stdev(befores):.1f}"
-            rows.append([name, teach.__name__, spread, f"{max(losses):.2f}"])
-    header = ["Data", "Trained", "Test accuracy before", "Largest loss in 3 seeds"]
-    print_table("Networks that forgot nothing", header, rows)
-
-
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
         observe_a_stream(*map(int, sys.argv[2:]))
     else:
-        parts = {part.__name__: part for part in (stream, night, classes, harm)}
+        parts = {part.__name__: part for part in (stream, night, classes)}
         for name in sys.argv[1:] or ["stream", "night", "classes"]:
             parts[name]()
