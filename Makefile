@@ -41,7 +41,7 @@ bench: .venv/installed
 	.venv-oldest/bin/pip install --quiet uv
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
 		--editable ".[backbones,cluster,excel,explore,lightning,text,tune]"
-	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest httpx hypothesis pytest
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest httpx hypothesis playwright pytest
 	touch $@
 
 # Avalanche needs torchvision, and so another build of PyTorch (about 6 GB).
