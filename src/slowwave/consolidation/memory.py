@@ -19,7 +19,7 @@ from slowwave.core.errors import InputError, StorageError, listed
 from slowwave.core.storage import Arrays, Format, PathLike, with_prefix
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.models.batches import Adapter, batches
-from slowwave.models.forward import eval_mode, uncompiled
+from slowwave.models.forward import eval_mode, uncompiled, writes_text
 
 FORMAT = Format("memory", version=2)
 KINDS: dict[str, type[Summary]] = {
@@ -97,7 +97,7 @@ class Memory:
         with eval_mode(model := uncompiled(model)):
             if tokenizer is not None:
                 return cls.holding(TextSummary.of(model, tokenizer, **options))
-            if getattr(model, "can_generate", bool)():
+            if writes_text(model):
                 raise InputError("A language model needs Memory.of(model, tokenizer=tokenizer).")
             inheritance = Inheritance.of(model, inputs, at, classes, memory.budget)
         memory._summary, memory.at = inheritance, inheritance.at or None

@@ -10,6 +10,7 @@ from slowwave.consolidation.objectives.base import Priors
 from slowwave.consolidation.stages.base import Stage
 from slowwave.core.errors import InputError, needs_extra
 from slowwave.models.batches import Adapter
+from slowwave.models.forward import writes_text
 
 with needs_extra("language"):
     from transformers import TrainerCallback
@@ -58,7 +59,7 @@ class SleepCallback(TrainerCallback):
         model = trainer["model"]
         if state.global_step:
             self.memory = _resumed(args, state)
-        elif self._is_new and _writes_text(model):
+        elif self._is_new and writes_text(model):
             self.memory = Memory.of(model, tokenizer=_tokenizer(trainer))
         self._is_new = False
         # What would stop the night should stop the training now, before hours of it.
@@ -75,7 +76,7 @@ class SleepCallback(TrainerCallback):
         model = trainer["model"]
         self.memory.observe(model, _batches(args, state, trainer), adapter=self.adapter)
         # A language model's memory keeps none of the task's text, which the night needs.
-        recent = _batches(args, state, trainer) if _writes_text(model) else None
+        recent = _batches(args, state, trainer) if writes_text(model) else None
         options: dict[str, Any] = {"stages": self.stages, "seed": self.seed, "priors": self.priors}
         self.reports.append(
             sleep(model, self.memory, recent=recent, adapter=self.adapter, **options)
@@ -88,10 +89,6 @@ def _batches(args: Any, state: Any, trainer: dict[str, Any]) -> Iterator[Any]:
     loader = trainer["train_dataloader"]
     endless = not isinstance(loader.dataset, Sized)
     return islice(loader, state.max_steps * args.gradient_accumulation_steps if endless else None)
-
-
-def _writes_text(model: Any) -> bool:
-    return bool(getattr(model, "can_generate", bool)())
 
 
 def _tokenizer(trainer: dict[str, Any]) -> Any:

@@ -29,7 +29,3 @@ def load(model: nn.Module, start: Weights, end: Weights | None = None, share: fl
     tensors = named_tensors(model)
     for name, value in start.items():
         tensors[name].copy_(value if end is None else value.lerp(end[name].to(value), share))
-
-
-def nbytes(weights: Weights) -> int:
-    return sum(tensor.nbytes for tensor in weights.values())

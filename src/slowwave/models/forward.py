@@ -63,6 +63,11 @@ def placement(*modules: nn.Module) -> Tensor:
     return next((w for w in weights if w.is_floating_point()), torch.empty(0)).new_empty(0)
 
 
+def writes_text(model: nn.Module) -> bool:
+    """Whether this is a generative model of transformers."""
+    return bool(getattr(model, "can_generate", bool)())
+
+
 def takes_tokens(model: nn.Module, inputs: Inputs) -> bool:
     """Whether integers in `inputs` are indices to look up, and not measurements."""
     has_integers = not all(values.is_floating_point() for values in inputs.values())

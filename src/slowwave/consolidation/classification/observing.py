@@ -73,8 +73,8 @@ def observe(
     if old.point.at:
         check_no_bypass(split(samples), scores, old.point.at)
     stream = track(chain([first], stream), "Observing")
-    if old.point.digest_in(model) != old.point.digest:
-        return _follow(split, stream, old, budget, complete)
+    if (seen := old.point.digest_in(model)) != old.point.digest:
+        return _follow(split, seen, stream, old, budget, complete)
     task = _Task(split, old, budget)
     for batch in stream:
         task.add(*batch)
@@ -83,17 +83,21 @@ def observe(
 
 def _follow(
     split: Split,
+    seen: str,
     stream: Batches,
     old: ClassSummary,
     budget: int | None,
     complete: Completion | None,
 ) -> ClassSummary:
-    """See the task through each share of the backbone's change, and remember it for the best."""
+    """See the task through each share of the backbone's change, and remember it for the best.
+
+    `seen` is the digest of the backbone as it was trained.
+    """
     model, tensors = split.model, backbone.named_tensors(split.model)
     trained = {name: tensors[name].detach().to(x, copy=True) for name, x in old.backbone.items()}
     keep = partial(backbone.load, model, old.backbone, trained)
     tasks = [_Task(split, old, budget, empty_summary(old.point)) for _ in SHARES]
-    seen, snapshot = old.point.digest_in(model), Snapshot(tensors[name] for name in trained)
+    snapshot = Snapshot(tensors[name] for name in trained)
     try:
         for chunk in _chunks(stream):
             for share, task in zip(SHARES, tasks, strict=True):
