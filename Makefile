@@ -12,7 +12,8 @@ test: lint
 # The slow tests, of whole experiments and of the browser, are left out.
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest src tests --ignore tests/explorer/test_page.py --ignore tests/test_docs.py \
-		--ignore tests/experiments/test_interruptions.py --ignore tests/experiments/patches
+		--ignore tests/experiments/test_interruptions.py --ignore tests/experiments/patches \
+		--ignore tests/report/test_in_a_browser.py
 
 test-avalanche: .venv-avalanche/installed
 	.venv-avalanche/bin/pytest tests/integrations/test_avalanche.py src/slowwave/integrations/avalanche.py

@@ -1,6 +1,7 @@
 """Set-up shared by the tests and the doctests."""
 
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -43,3 +44,14 @@ def slowwave(capsys, monkeypatch):
         return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])

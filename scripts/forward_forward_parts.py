@@ -1,15 +1,15 @@
 """The manual's tables and pictures from results/forward-forward."""
 
 import statistics
+from dataclasses import replace
 
-import matplotlib
-import numpy as np
+from images import image
 from reference_parts import markdown
-from result_parts import RESULTS, ROOT
+from result_parts import RESULTS
 
-from slowwave.core.storage import write_atomically
 from slowwave.experiments.results.tables import load_results
-from slowwave.report.pictures import STYLE, Picture, panels
+from slowwave.report.forward_forward import by_epoch
+from slowwave.report.lines import PERCENT, line_picture
 
 
 def _cells(name=None, folder="forward-forward", **settings):
@@ -26,10 +26,6 @@ def _late(cell):
     late = [run.summary["last_tenth_accuracy"] for run in cell.runs]
     spread = f" ± {statistics.stdev(late):.1f}" if len(late) > 1 else ""
     return f"{statistics.fmean(late):.1f}{spread}"
-
-
-def _history(cell, key):
-    return np.mean([[point[key] for point in run.details["history"]] for run in cell.runs], 0)
 
 
 def caffeine_controls():
@@ -69,21 +65,17 @@ def curves():
         "MNIST, awake 16": _cells("ff-table-4", data="mnist", awake=16),
         "MNIST, awake 64": _cells("ff-table-5", data="mnist", awake=64),
     }
-    chosen = {
-        title: narrow
+    panels = {
+        title: lines
         for title, cells in chosen.items()
-        if (narrow := [cell for cell in cells if cell.settings["budget"] == "narrow"])
+        if (lines := [_curve(cell) for cell in cells if cell.settings["budget"] == "narrow"])
     }
-    with matplotlib.rc_context(STYLE):
-        figure, grid = panels(len(chosen), columns=len(chosen), size=(3.6, 3))
-        for axes, (title, cells) in zip(grid, chosen.items(), strict=True):
-            for cell in cells:
-                epochs, label = _history(cell, "epoch"), cell.settings.get("rule.activation")
-                (line,) = axes.plot(epochs, _history(cell, "accuracy"), label=label or cell.method)
-                if cell.published:
-                    axes.plot(1.05 * epochs[-1], cell.published.accuracy, "<", c=line.get_color())
-            axes.set(title=title, xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 100))
-            axes.legend(loc="upper left", ncols=2, columnspacing=1)
-        path = "images/forward-forward-curves.png"
-        write_atomically(ROOT / "docs" / path, Picture("", "", figure).png())
-    return f"![Accuracy by epoch]({path})\n\nTriangles mark the paper's figures after 500 epochs.\n"
+    picture = line_picture("", "", panels, xlabel="epoch", **PERCENT)
+    path = image(picture, "forward-forward-curves")
+    return f"![Accuracy by epoch]({path})\n\nCrosses mark the paper's figures after 500 epochs.\n"
+
+
+def _curve(cell):
+    line = by_epoch(cell.settings.get("rule.activation") or cell.method, cell)
+    theirs = [None] * (len(line.x) - 1) + [cell.published and cell.published.accuracy]
+    return replace(line, published=theirs)

@@ -1,26 +1,22 @@
 """The tables and pictures of the manual that come from results/."""
 
-import math
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-import matplotlib
+from images import image
 from reference_parts import markdown
 
-from slowwave.core.storage import write_atomically
 from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment, preset_names
 from slowwave.experiments.results import published
 from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import run_experiment
-from slowwave.report import page, tables
+from slowwave.report import measures, page, tables
 from slowwave.report.continual import through_the_tasks
-from slowwave.report.pictures import STYLE
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "results"
-AGREEMENT = 3
 OUT_OF_REACH = {
     "owm": "not run: the method is not implemented",
 }
@@ -59,19 +55,15 @@ def comparison(name, baseline):
 
 
 def picture(name, *title):
-    with matplotlib.rc_context(STYLE):
-        found = next(p for p in page.pictures(stored(name)) if p.title == " ".join(title))
-        path = Path("images") / f"{'-'.join([name, *title]).lower()}.png"
-        write_atomically(ROOT / "docs" / path, found.png())
-    return f"![{found.title}: {name}]({path.as_posix()})\n"
+    found = next(p for p in page.pictures(stored(name)) if p.title == " ".join(title))
+    return f"![{found.title}: {name}]({image(found, '-'.join([name, *title]).lower())})\n"
 
 
 def forgetting(name, *methods):
     """The README's picture: accuracy through the tasks, for these methods."""
-    cells = [(cell.method, cell) for cell in stored(name).cells if cell.method in methods]
-    with matplotlib.rc_context(STYLE):
-        write_atomically(ROOT / "docs/images/forgetting.png", through_the_tasks(cells).png())
-    return "![Five tasks of MNIST, without sleep and with it](docs/images/forgetting.png)\n"
+    cells = {cell.method: cell for cell in stored(name).cells}
+    path = image(through_the_tasks([(method, cells[method]) for method in methods]), "forgetting")
+    return f"![Five tasks of MNIST, without sleep and with it](docs/{path})\n"
 
 
 def reproduction(source):
@@ -119,14 +111,14 @@ def _corresponds(matched, figure):
 
 
 def _ours(cell, figure):
-    mean, std = cell.mean, cell.std
+    measure = measures.LAST_TENTH
+    ours = f"{tables.spread(cell.mean, cell.std)}, n = {len(cell.runs)}"
     if figure != cell.published:
-        mean, std = tables.mean_of(cell, "old_accuracy"), None
-    ours = f"{tables.spread(mean, std)}, n = {len(cell.runs)}"
-    if (late := tables.mean_of(cell, "last_tenth_accuracy")) is not None:
-        ours, mean = f"{late:.1f} (last epoch {ours})", late
-    error = (std or 0) / math.sqrt(len(cell.runs))
-    agrees = abs(mean - figure.accuracy) <= max(AGREEMENT, 2 * math.hypot(error, figure.std or 0))
+        measure = measures.Measure("old", lambda run: run.summary["old_accuracy"])
+        ours = f"{measure.mean(cell):.2f}, n = {len(cell.runs)}"
+    elif tables.mean_of(cell, "last_tenth_accuracy") is not None:
+        ours = f"{measure.mean(cell):.1f} (last epoch {ours})"
+    agrees = measures.agrees(replace(cell, published=figure), measure)
     return [ours, "agrees" if agrees else "**differs**"]
 
 

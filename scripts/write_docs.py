@@ -1,10 +1,11 @@
-"""Rewrite the generated parts of the manual.
+"""Rewrite the generated parts of the manual, or of the pages that are named.
 
 A part lies between `<!-- generated: NAME ARGUMENTS -->` and `<!-- end -->`, where NAME is a
 function of one of the modules in `WRITERS`.
 """
 
 import re
+import sys
 from pathlib import Path
 
 import forward_forward_parts
@@ -28,7 +29,8 @@ def regenerated(text):
 
 
 if __name__ == "__main__":
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    every_page = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in list(map(Path, sys.argv[1:])) or every_page:
         text = path.read_text(encoding="utf-8")
         if PART.search(text):
             write_atomically(path, regenerated(text))

@@ -1,4 +1,5 @@
 import pytest
+from matplotlib.figure import Figure
 
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.results.tables import load_results
@@ -16,13 +17,21 @@ def results(tmp_path_factory):
     return load_results(folder)[0]
 
 
+def lines(panel):
+    axes = Figure().add_subplot()
+    panel.draw(axes)
+    by_rule = {line.get_label().split()[0]: line for line in axes.lines}
+    return {rule: line for rule, line in by_rule.items() if not rule.startswith("_")}
+
+
 def test_the_pictures_show_the_stored_accuracies(results):
     waking, curves, *others = pictures(results)
-    lines = {line.get_label(): line for line in waking.figure.axes[0].lines}
+    drawn = lines(waking.panels[0])
     for cell in results.cells:
-        assert [cell.settings["awake"], cell.mean] in lines[cell.method].get_xydata().tolist()
-    assert "different network" in waking.caption
-    assert [len(axes.lines) for axes in curves.figure.axes] == [3, 3]
+        score = cell.runs[0].summary.get("last_tenth_accuracy", cell.mean)
+        assert [cell.settings["awake"], score] in drawn[cell.method].get_xydata().tolist()
+    assert waking.caption.count("different network") == 2
+    assert [len(lines(panel)) for panel in curves.panels] == [3, 3]
     kinds = [picture.title.partition(":")[0] for picture in others]
     assert kinds == ["Positive and negative samples", *["Activity of each layer"] * 3]
-    assert all(picture.png().startswith(b"\x89PNG") for picture in (waking, curves, *others))
+    assert all(panel.svg().startswith("<svg") for picture in others for panel in picture.panels)

@@ -42,10 +42,9 @@ def summary(folder):
 def test_the_page_stands_alone_and_has_every_picture(folder):
     page = (folder / "report.html").read_text()
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-    titles = re.findall(r'<img src="data:image/png[^"]+" alt="([^":]+)', page)
-    assert titles == [
-        "Accuracy",
+    assert re.findall(r"<h2>([^<:]+)[^<]*</h2>\n<figure>", page) == [
         "Accuracy through the tasks",
+        "Accuracy on each task",
         "Confusion matrices",
         "Weights before and after sleep",
     ]

@@ -1,33 +1,50 @@
 """Pictures of continual learning: accuracy through the tasks, confusions, and what sleep moved."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
+from rich.text import Text
 
 from slowwave.experiments.results.tables import CellResults, Results
 from slowwave.report import probes
-from slowwave.report.overview import cell_name
-from slowwave.report.pictures import COLOURS, Picture, legend, panels
-from slowwave.report.tables import mean_of
+from slowwave.report.lines import PERCENT, Line, draw_lines, line_picture, whole_numbers
+from slowwave.report.measures import mean_of
+from slowwave.report.naming import Names, grouped
+from slowwave.report.pictures import COLOURS, DASHES, PALE, SIGNED, Panel, Pen, Picture, Scale
 
 MAX_CELLS = 12
+MAX_LAYERS = 6
 MAX_LABELS = 20
+LABEL_WIDTH = 14
+NIGHT = 0.4
+"""How much of the way to the next task a night takes up."""
+SHARES = Scale(("#f7f7f7", "#1c2530"), "none of the true class", "all of it")
+CURVES = {
+    "earlier tasks": Pen(COLOURS[0], "o", width=2),
+    "newest task": Pen(COLOURS[1], "s", DASHES[1]),
+    "whole test set": Pen(COLOURS[6], "^", DASHES[2]),
+}
 
 Named = Sequence[tuple[str, CellResults]]
 
 
 def pictures(results: Results) -> Iterator[Picture]:
     yield from probes.pictures(results)
+    names = Names(results)
     finished = [cell for cell in results.cells if cell.runs and not cell.settings.get("probes")]
-    cells = [(cell_name(results, cell), cell) for cell in finished[:MAX_CELLS]]
-    cut = f" The first {MAX_CELLS} cells are shown." if len(finished) > MAX_CELLS else ""
-    if "memory.bytes" in results.shown:
-        yield accuracy_against_bytes(finished)
+    cells = [(names.full(cell), cell) for cell in finished[:MAX_CELLS]]
+    cut = f" The first {MAX_CELLS} rows are shown." if len(finished) > MAX_CELLS else ""
+    keeping = [cell for cell in finished if mean_of(cell, "bytes_kept")]
+    if keeping and "memory.bytes" in results.shown:
+        yield accuracy_against_bytes(names, keeping)
     if in_steps := [pair for pair in cells if len(pair[1].runs[0].details["nights"]) > 1]:
         yield through_the_tasks(in_steps, cut)
+        yield task_by_task(in_steps, cut)
     if confused := [pair for pair in cells if pair[1].runs[0].details["confusion_after"]]:
         yield confusions(confused, cut)
     slept = {cell.method: (name, cell) for name, cell in cells if "weights" in cell.runs[0].details}
@@ -46,85 +63,128 @@ def _by_moment(cell: CellResults, key: str) -> NDArray[np.float64]:
 
 
 def through_the_tasks(cells: Named, note: str = "") -> Picture:
-    figure, grid = panels(len(cells))
-    for axes, (name, cell) in zip(grid, cells, strict=True):
-        details = cell.runs[0].details
-        days = np.arange(1, len(details["nights"]) + 1)
-        moments = np.stack([days, days + 0.4], axis=1).ravel()
-        for day, night in zip(days, details["nights"], strict=True):
-            if night is not None:
-                axes.axvspan(day, day + 0.4, color="#e6eaf2", linewidth=0)
-        for task, curve in enumerate(_by_moment(cell, "matrix").T):
-            label = f"task {task + 1}" if len(days) <= len(COLOURS) else None
-            axes.plot(moments[2 * task :], curve[2 * task :], ".-", linewidth=1, label=label)
-        axes.plot(moments, _by_moment(cell, "accuracy"), "k-", linewidth=2.2, label="whole test")
-        axes.set(title=name, ylim=(-3, 103), xlabel="after task")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    grid[0].set_ylabel("accuracy (%)")
-    legend(figure, grid[0])
-    caption = "Means over seeds. Shaded bands are nights, and the whole test has every task in it."
-    return Picture("Accuracy through the tasks", caption + note, figure)
+    panels = [Panel(name, partial(_draw_curves, cell)) for name, cell in cells]
+    caption = (
+        "Means over seeds. Shaded bands are nights. The whole test set also has the tasks that are "
+        "yet to come."
+    )
+    return Picture("Accuracy through the tasks", caption + note, panels, CURVES)
+
+
+def _draw_curves(cell: CellResults, axes: Any) -> None:
+    nights = cell.runs[0].details["nights"]
+    rows = [2 * day + slept for day, n in enumerate(nights) for slept in range(1 + (n is not None))]
+    days, slept = np.divmod(rows, 2)
+    moments, by_task = 1 + days + NIGHT * slept, _by_moment(cell, "matrix")[rows]
+    for day in days[slept == 1]:
+        axes.axvspan(1 + day, 1 + day + NIGHT, color="#e9edf5", linewidth=0)
+    earlier = [row[:day].mean() if day else np.nan for day, row in zip(days, by_task, strict=True)]
+    newest, whole = by_task[range(len(rows)), days], _by_moment(cell, "accuracy")[rows]
+    curves = np.stack([earlier, newest, whole])
+    draw_lines(axes, [Line(n, moments, y) for n, y in zip(CURVES, curves, strict=True)], CURVES)
+    axes.set(xlabel="after task", **PERCENT)
+    whole_numbers(axes)
+
+
+def task_by_task(cells: Named, note: str = "") -> Picture:
+    scale = Scale(SHARES.colours, "0%", "100%")
+
+    def draw(cell: CellResults, axes: Any) -> None:
+        scores = _mean(cell, "matrix_after").T
+        taught = np.where(np.triu(np.ones(scores.shape)), scores, np.nan)
+        edge = len(scores) + 0.5
+        scale.show(axes, taught, 0, 100, aspect="auto", extent=(0.5, edge, edge, 0.5))
+        axes.set(xlabel="after task", ylabel="task")
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        whole_numbers(axes)
+
+    panels = [Panel(name, partial(draw, cell), 150) for name, cell in cells]
+    caption = "Each row follows one task, after the night if there is one. Means over seeds."
+    return Picture("Accuracy on each task", caption + note, panels, scale=scale)
 
 
 def confusions(cells: Named, note: str = "") -> Picture:
-    figure, grid = panels(len(cells), columns=4, size=(2.6, 2.7))
-    for axes, (name, cell) in zip(grid, cells, strict=True):
-        counts = _mean(cell, "confusion_after")
-        shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(min=1e-9)
-        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
-        names = [name[:14] for name in cell.runs[0].details["classes"]]
-        if len(names) <= MAX_LABELS:
-            upright = 90 if max(map(len, names)) > 2 else 0
-            axes.set_xticks(range(len(names)), names, rotation=upright, fontsize=7)
-            axes.set_yticks(range(len(names)), names, fontsize=7)
-        axes.set(title=name, xlabel="answer")
-    grid[0].set_ylabel("true class")
-    figure.colorbar(image, ax=grid, shrink=0.6, label="% of the true class")
+    panels = []
+    for name, cell in cells:
+        classes = len(cell.runs[0].details["classes"])
+        height = max(270, 60 + 17 * classes) if classes <= MAX_LABELS else 300
+        panels.append(Panel(name, partial(_draw_confusions, cell), height))
     caption = "At the end, over all seeds. A network that forgot answers with the last classes."
-    return Picture("Confusion matrices", caption + note, figure)
+    return Picture("Confusion matrices", caption + note, panels, scale=SHARES)
+
+
+def _draw_confusions(cell: CellResults, axes: Any) -> None:
+    counts, names = _mean(cell, "confusion_after"), cell.runs[0].details["classes"]
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1e-9)
+    SHARES.show(axes, shares, 0, 1, aspect="auto")
+    numbers = range(len(names))
+    if len(names) <= MAX_LABELS:
+        labels = [name if name == f"{n}" else f"{_cut(name)}  {n}" for n, name in enumerate(names)]
+        axes.set_yticks(numbers, labels)
+    axes.set_xticks(numbers[:: math.ceil(len(names) / 10)])
+    axes.set(xlabel="answer", ylabel="true class")
+
+
+def _cut(name: str) -> str:
+    text = Text(" ".join(name.split()))
+    text.truncate(LABEL_WIDTH, overflow="ellipsis")
+    return text.plain
 
 
 def weights(name: str, cell: CellResults) -> Picture:
     run = cell.runs[0]
     layers, fields = run.details["weights"], run.arrays
-    figure, grid = panels(len(layers) + bool(fields), columns=4, size=(2.7, 2.3))
-    for number, (axes, layer) in enumerate(zip(grid, layers, strict=False), start=1):
-        edges = np.linspace(layer["span"][0], layer["span"][1], len(layer["before"]) + 1)
-        axes.stairs(layer["before"], edges, fill=True, color="#c5ccd4", label="before the night")
-        axes.stairs(layer["after"], edges, color=COLOURS[0], linewidth=1.4, label="after")
-        axes.set(title=f"layer {number}: {layer['changed']:.0%} moved", xlabel="weight")
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.minorticks_off()
-    grid[0].set_ylabel("connections")
-    legend(figure, grid[0])
+    legend = {"before the night": Pen(PALE, width=8), "after it": Pen(COLOURS[2])}
+    panels = [
+        Panel(f"layer {number}: {layer['changed']:.0%} moved", partial(_draw_histogram, layer), 190)
+        for number, layer in enumerate(layers, start=1)
+    ][-MAX_LAYERS:]
     caption = f"The last night of seed {run.seed}."
     if fields:
-        _draw_fields(grid[-1], fields["fields_before"], fields["fields_after"])
-        caption += " The images are incoming weights of the first-layer neurons that changed most,"
-        caption += " before (above) and after (below); red is positive and blue negative."
-    return Picture(f"Weights before and after sleep: {name}", caption, figure)
+        title = "incoming weights of the first-layer neurons that changed most"
+        panels.append(Panel(title, partial(_draw_fields, fields), 130))
+    scale = SIGNED if fields else None
+    return Picture(f"Weights before and after sleep: {name}", caption, panels, legend, scale)
 
 
-def _draw_fields(axes: Any, before: NDArray[np.float16], after: NDArray[np.float16]) -> None:
-    both = np.stack([before, after]).astype(np.float32)
-    framed = np.pad(both, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=np.nan)
-    axes.imshow(np.block([list(row) for row in framed]), cmap="RdBu_r", vmin=-1, vmax=1)
-    axes.set_axis_off()
-
-
-def accuracy_against_bytes(cells: Sequence[CellResults]) -> Picture:
-    figure, (axes,) = panels(size=(6, 3.6))
-    for method in dict.fromkeys(cell.method for cell in cells):
-        points = sorted(
-            (kept, cell.mean, cell.std or 0)
-            for cell in cells
-            if cell.method == method and (kept := mean_of(cell, "bytes_kept"))
-        )
-        if points:
-            axes.errorbar(*zip(*points, strict=True), marker="o", capsize=3, label=method)
-    axes.set(xscale="log", xlabel="bytes kept", ylabel="accuracy (%)")
-    axes.xaxis.set_major_formatter(EngFormatter("B"))
+def _draw_histogram(layer: Mapping[str, Any], axes: Any) -> None:
+    edges = np.linspace(layer["span"][0], layer["span"][1], len(layer["before"]) + 1)
+    axes.stairs(layer["before"], edges, fill=True, color=PALE)
+    axes.stairs(layer["after"], edges, color=COLOURS[2], linewidth=1.6)
+    axes.set(xlabel="weight", ylabel="connections", yscale="log", ylim=(0.7, None))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     axes.minorticks_off()
-    legend(figure, axes)
-    return Picture("Accuracy against bytes kept", "Means and standard deviations.", figure)
+
+
+def _draw_fields(fields: Mapping[str, NDArray[Any]], axes: Any) -> None:
+    both = np.stack([fields["fields_before"], fields["fields_after"]]).astype(np.float32)
+    framed = np.pad(both, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=np.nan)
+    SIGNED.show(axes, np.block([list(row) for row in framed]), -1, 1)
+    axes.set_yticks(framed.shape[2] * np.array([0.5, 1.5]), ["before", "after"])
+    axes.set(xticks=[], frame_on=False)
+    axes.tick_params(length=0)
+
+
+def accuracy_against_bytes(names: Names, cells: Sequence[CellResults]) -> Picture:
+    lines = []
+    for name, some in grouped(cells, lambda cell: names.full(cell, ["memory.bytes"])).items():
+        points = sorted((mean_of(cell, "bytes_kept"), cell.mean, cell.std or 0) for cell in some)
+        lines.append(Line(name, *np.array(points).T))
+
+    def in_decades(axes: Any) -> None:
+        low, high = np.log10(axes.dataLim.intervalx)
+        axes.set_xlim(10 ** np.floor(low - 0.05), 10 ** np.ceil(high + 0.05))
+        axes.xaxis.get_major_locator().set_params(numticks=5)
+        axes.xaxis.set_major_formatter(EngFormatter("B"))
+        axes.minorticks_off()
+
+    return line_picture(
+        "Accuracy against bytes kept",
+        "Means and standard deviations.",
+        {"": lines},
+        in_decades,
+        xscale="log",
+        xlabel="bytes kept",
+        ylabel="accuracy (%)",
+    )

@@ -1,166 +1,127 @@
 """The pictures of a Forward-Forward experiment."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogLocator, StrMethodFormatter
+from numpy.typing import NDArray
 
 from slowwave.experiments.results.tables import CellResults, Results
-from slowwave.report.pictures import COLOURS, Picture, panels
+from slowwave.report.lines import PERCENT, Line, line_picture
+from slowwave.report.measures import LAST_TENTH
+from slowwave.report.naming import Names, grouped
+from slowwave.report.pictures import DASHES, NEGATIVE, POSITIVE, Panel, Pen, Picture
 
-MAX_PANELS = 18
 MAX_INSPECTED = 6
-DASHES = ("-", "--", ":", "-.")
-KINDS = {"positive": COLOURS[1], "negative": COLOURS[0]}
-SCHEDULE = ("awake", "asleep")
+SCHEDULE = ("data", "awake", "asleep", "unseparated")
+OWN_NETWORKS = ("homeostatic", "groups")
+ACTIVITY = {
+    "positive data, before training": Pen(POSITIVE, dashes=DASHES[2], width=4),
+    "negative data, before training": Pen(NEGATIVE, dashes=DASHES[2]),
+    "positive data, after training": Pen(POSITIVE, width=4),
+    "negative data, after training": Pen(NEGATIVE),
+}
 
 Cells = Sequence[CellResults]
 
 
 def pictures(results: Results) -> Iterator[Picture]:
-    cells = [cell for cell in results.cells if cell.runs]
-    yield from _against_waking(results, [c for c in cells if not c.settings["unseparated"]])
-    yield _by_epoch(results, cells)
+    names, cells = Names(results), [cell for cell in results.cells if cell.runs]
+    phased = [cell for cell in cells if not cell.settings["unseparated"]]
+    if len({cell.settings["awake"] for cell in phased}) > 1:
+        yield _against_waking(names, phased)
+    yield _by_epoch(names, cells)
     yield from _samples(cells)
     most_deprived = {c.method: c for c in sorted(cells, key=lambda c: c.settings["awake"])}
     for cell in islice(most_deprived.values(), MAX_INSPECTED):
-        yield _activity(results, cell)
+        yield _activity(names, cell)
 
 
-def _against_waking(results: Results, cells: Cells) -> Iterator[Picture]:
-    periods = sorted({cell.settings["awake"] for cell in cells})
-    if len(periods) < 2:
-        return
-    name = _namer(results, cells, ("data", *SCHEDULE))
-    sets = _grouped(cells, lambda cell: cell.settings["data"])
-    styles = _styles(map(name, cells))
-    figure, all_axes = panels(len(sets), size=(4.2, 3.2))
-    for axes, (data, some) in zip(all_axes, sets.items(), strict=True):
-        for line, points in _grouped(some, name).items():
-            points.sort(key=lambda cell: cell.settings["awake"])
-            awake = [cell.settings["awake"] for cell in points]
-            axes.plot(awake, [cell.mean for cell in points], marker="o", ms=4, **styles[line])
-            theirs = [cell.published.accuracy if cell.published else np.nan for cell in points]
-            axes.plot(awake, theirs, "x", color=styles[line]["color"])
+def _against_waking(names: Names, cells: Cells) -> Picture:
+    def line(name: str, some: Cells) -> Line:
+        some = sorted(some, key=lambda cell: cell.settings["awake"])
+        theirs = [cell.published.accuracy if cell.published else np.nan for cell in some]
+        awake = [cell.settings["awake"] for cell in some]
+        return Line(name, awake, [LAST_TENTH.mean(cell) for cell in some], published=theirs)
+
+    def in_doublings(axes: Any) -> None:
         axes.set_xscale("log", base=2)
-        axes.set_xticks(periods, map(str, periods))
+        axes.xaxis.set_major_locator(LogLocator(base=2, numticks=9))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.minorticks_off()
-        axes.set(title=data, xlabel="batches awake", ylabel="accuracy (%)", ylim=(0, 101))
-    _legend(figure)
-    caption = "Dots are means over seeds. Crosses are published figures, at the paper's budget."
-    yield Picture("Accuracy against the waking period", caption + _groups_note(cells), figure)
+
+    panels = {
+        data: [line(*pair) for pair in grouped(some, lambda c: names.full(c, SCHEDULE)).items()]
+        for data, some in grouped(cells, lambda cell: cell.settings["data"]).items()
+    }
+    caption = "Means over seeds."
+    if any(cell.published for cell in cells):
+        caption += " Crosses are published figures, at the paper's budget."
+    title, caption = "Accuracy against the waking period", caption + _networks_note(cells)
+    return line_picture(title, caption, panels, in_doublings, xlabel="batches awake", **PERCENT)
 
 
-def _by_epoch(results: Results, cells: Cells) -> Picture:
+def by_epoch(name: str, cell: CellResults) -> Line:
+    histories = [run.details["history"] for run in cell.runs]
+    curve = np.mean([[point["accuracy"] for point in each] for each in histories], axis=0)
+    return Line(name, [point["epoch"] for point in histories[0]], curve)
+
+
+def _by_epoch(names: Names, cells: Cells) -> Picture:
     def title(cell: CellResults) -> str:
         phases = "unseparated" if cell.settings["unseparated"] else "awake {awake}, asleep {asleep}"
         return ("{data}, " + phases).format_map(cell.settings)
 
-    name = _namer(results, cells, ("data", "unseparated", *SCHEDULE))
-    schedules = _grouped(cells, title)
-    styles = _styles(map(name, cells))
-    figure, all_axes = panels(min(len(schedules), MAX_PANELS), size=(3.4, 2.8))
-    for axes, (schedule, some) in zip(all_axes, schedules.items(), strict=False):
-        for cell in some:
-            histories = [run.details["history"] for run in cell.runs]
-            curve = np.mean([[point["accuracy"] for point in each] for each in histories], axis=0)
-            epochs = [point["epoch"] for point in histories[0]]
-            axes.plot(epochs, curve, marker=".", **styles[name(cell)])
-        axes.locator_params(axis="x", integer=True)
-        axes.set(title=schedule, xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 101))
-    _legend(figure)
-    caption = "Means over seeds." + _groups_note(cells)
-    if len(schedules) > MAX_PANELS:
-        caption += f" These are the first {MAX_PANELS} of {len(schedules)} schedules."
-    return Picture("Accuracy by epoch", caption, figure)
+    panels = {
+        schedule: [by_epoch(names.full(cell, SCHEDULE), cell) for cell in some]
+        for schedule, some in grouped(cells, title).items()
+    }
+    caption = "Means over seeds." + _networks_note(cells)
+    return line_picture("Accuracy by epoch", caption, panels, xlabel="epoch", **PERCENT)
 
 
 def _samples(cells: Cells) -> Iterator[Picture]:
+    def draw(images: NDArray[Any], axes: Any) -> None:
+        axes.imshow(np.hstack(list(images.mean(axis=1))), cmap="gray", interpolation="none")
+        axes.set_axis_off()
+
     # The other rules' networks do not take their input as an image.
-    overwritten = [cell for cell in cells if cell.method not in ("homeostatic", "groups")]
-    sources = _grouped(overwritten, lambda cell: "{data}, {negatives}".format_map(cell.settings))
+    overwritten = [cell for cell in cells if cell.method not in OWN_NETWORKS]
+    sources = grouped(overwritten, lambda cell: "{data}, {negatives}".format_map(cell.settings))
+    panels = []
     for source, some in sources.items():
         stored = (cell.runs[0].arrays for cell in some)
-        if not (images := next((each for each in stored if "negative" in each), None)):
-            continue
-        figure, all_axes = panels(2, columns=1, size=(7, 1.2))
-        for axes, kind in zip(all_axes, KINDS, strict=True):
-            strip = np.concatenate(list(images[kind].mean(axis=1)), axis=1)
-            axes.imshow(strip, cmap="gray")
-            axes.set_title(kind)
-            axes.set_axis_off()
+        if images := next((each for each in stored if "negative" in each), None):
+            kinds = ("positive", "negative")
+            panels += [Panel(f"{source}: {k}", partial(draw, images[k]), 55) for k in kinds]
+    if panels:
         caption = "As the first layer gets them. A bright pixel in the top row is the label."
-        yield Picture(f"Positive and negative samples: {source}", caption, figure)
+        yield Picture("Positive and negative samples", caption, panels)
 
 
-def _activity(results: Results, cell: CellResults) -> Picture:
-    stages = cell.runs[0].details["activity"]
-    figure, all_axes = panels(len(stages["after"]["positive"]))
-    for depth, axes in enumerate(all_axes):
-        for stage, dash in (("before", ":"), ("after", "-")):
-            for kind, layers in stages[stage].items():
-                ranks = np.linspace(0, 100, len(layers[depth]))
-                axes.plot(ranks, layers[depth], dash, color=KINDS[kind], label=f"{kind}, {stage}")
-        axes.set(title=f"layer {depth + 1}", xlabel="neurons by activity (percentile)")
-    all_axes[0].set_ylabel("root mean square activity")
-    _legend(figure)
+def _activity(names: Names, cell: CellResults) -> Picture:
+    stages: Mapping[str, Mapping[str, list[list[float]]]] = cell.runs[0].details["activity"]
+
+    def draw(depth: int, axes: Any) -> None:
+        # The wide positive line lies below the thin negative one, and shows where they are equal.
+        for stage in ("before", "after"):
+            for kind, layers in sorted(stages[stage].items(), reverse=True):
+                pen = ACTIVITY[f"{kind} data, {stage} training"]
+                axes.plot(np.linspace(0, 100, len(layers[depth])), layers[depth], **pen.arguments())
+        axes.set(xlabel="neurons by activity (percentile)", ylabel="activity")
+
+    depths = range(len(stages["after"]["positive"]))
+    panels = [Panel(f"layer {depth + 1}", partial(draw, depth), 190) for depth in depths]
     caption = (
-        "Each neuron's activity on up to 512 training samples and on negatives made from them, "
-        f"before and after training (seed {cell.runs[0].seed})."
+        "Each neuron's root mean square activity on up to 512 training samples, and on negatives "
+        f"made from them (seed {cell.runs[0].seed})."
     )
-    name = _namer(results, results.cells, ())(cell)
-    return Picture(f"Activity of each layer: {name}", caption, figure)
+    return Picture(f"Activity of each layer: {names.full(cell)}", caption, panels, ACTIVITY)
 
 
-def _namer(results: Results, cells: Cells, known: Sequence[str]) -> Callable[[CellResults], str]:
-    """Names a cell by its method and whatever else sets it apart from that method's cells."""
-
-    def name(cell: CellResults) -> str:
-        peers = [other for other in cells if other.method == cell.method]
-        varied = [
-            f"{key.removeprefix('rule.')} {text}"
-            for key, text in results.labels(cell).items()
-            if text and key not in known
-            if any(peer.settings.get(key) != cell.settings.get(key) for peer in peers)
-        ]
-        return ", ".join([cell.method, *varied])
-
-    return name
-
-
-def _grouped(cells: Cells, key: Callable[[CellResults], str]) -> dict[str, list[CellResults]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[key(cell)].append(cell)
-    return groups
-
-
-def _styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    return {
-        name: {
-            "label": name,
-            "color": COLOURS[index % len(COLOURS)],
-            "linestyle": DASHES[index // len(COLOURS) % len(DASHES)],
-        }
-        for index, name in enumerate(dict.fromkeys(names))
-    }
-
-
-def _legend(figure: Any) -> None:
-    """One legend below all panels, with room made for it."""
-    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    named = {name: line for name, line in lines.items() if not name.startswith("_")}
-    width, height = figure.get_size_inches()
-    entry = 0.6 + 0.07 * max(map(len, named))
-    width = max(width, entry)
-    columns = int(width / entry)
-    figure.set_size_inches(width, height + 0.2 * -(-len(named) // columns))
-    figure.legend(named.values(), named, loc="outside lower center", ncols=columns)
-
-
-def _groups_note(cells: Cells) -> str:
-    if any(cell.method == "groups" for cell in cells):
-        return " The groups rule is a different network: the label is not in its input."
-    return ""
+def _networks_note(cells: Cells) -> str:
+    own = [rule for rule in OWN_NETWORKS if any(cell.method == rule for cell in cells)]
+    return "".join(f" The {rule} rule has a different network from the papers'." for rule in own)

@@ -1,12 +1,24 @@
 """Results as rows of text and numbers, for the terminal, the page and the exports."""
 
-import math
-import statistics
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from slowwave.experiments.results.tables import CellResults, Results, as_text
+from slowwave.experiments.about import Role, about
+from slowwave.experiments.results.tables import CellResults, Results
+from slowwave.report.measures import (
+    ACCURACY,
+    AGREEMENT_NOTE,
+    Difference,
+    Measure,
+    agrees,
+    mean_of,
+    measures,
+    paired_difference,
+)
+from slowwave.report.naming import Names, spelled
+
+MARKED = (Role.LOWER_BOUND, Role.UPPER_BOUND, Role.CONTROL)
 
 
 @dataclass(frozen=True)
@@ -19,102 +31,143 @@ class TextTable:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Figures:
+    """Columns of figures for some cells, which are yet to be named."""
+
+    cells: Sequence[CellResults]
+    columns: dict[str, list[str]]
+    notes: list[str]
+
+    def rows(self) -> list[tuple[CellResults, dict[str, str]]]:
+        """Without the columns that are empty throughout."""
+        filled = {name: column for name, column in self.columns.items() if any(column)}
+        return [
+            (cell, {name: column[row] for name, column in filled.items()})
+            for row, cell in enumerate(self.cells)
+        ]
+
+
 def spread(mean: float, std: float | None) -> str:
     return f"{mean:.2f}" if std is None else f"{mean:.2f} ± {std:.2f}"
 
 
-def accuracy_table(results: Results) -> TextTable:
-    cells = results.cells
-    header = [*results.shown, "method", "accuracy (%)", "n"]
-    rows = [[*results.labels(cell).values(), cell.method, *_measured(cell)] for cell in cells]
-    notes = ["Mean ± standard deviation over n seeds."]
-    if any(cell.published for cell in cells):
-        header.append("published")
-        for row, cell in zip(rows, cells, strict=True):
-            figure = cell.published
-            mark = "*" if figure and figure.second_hand else ""
-            row.append(spread(figure.accuracy, figure.std) + mark if figure else "")
+def score_figures(results: Results) -> Figures:
+    cells, shown = results.cells, measures(results)
+    columns = {
+        f"{measure.name} (%)": [
+            spread(measure.mean(cell), measure.std(cell)) if cell.runs else "" for cell in cells
+        ]
+        for measure in shown
+    }
+    first = next(iter(columns))
+    columns[first] = [text or _status(c) for c, text in zip(cells, columns[first], strict=True)]
+    columns["n"] = list(map(_count, cells))
+    columns["published"] = list(map(_published, cells))
+    verdicts = {True: "agrees", False: "differs", None: ""}
+    columns["verdict"] = [verdicts[agrees(cell, shown[0])] for cell in cells]
+    if any(kept := [mean_of(cell, "bytes_kept") for cell in cells]):
+        columns["bytes kept"] = ["" if size is None else f"{size:,.0f}" for size in kept]
+    notes = ["Mean ± standard deviation over n seeds.", shown[0].note]
+    if any(columns["verdict"]):
+        notes.append(AGREEMENT_NOTE)
     if any(cell.published and cell.published.second_hand for cell in cells):
         notes.append("* Second-hand: quoted from the paper by another work.")
-    if any(run.summary.get("bytes_kept") for cell in cells for run in cell.runs):
-        header.append("bytes kept")
-        for row, cell in zip(rows, cells, strict=True):
-            kept = mean_of(cell, "bytes_kept")
-            row.append("" if kept is None else f"{kept:,.0f}")
-    return TextTable(results.name, header, rows, len(results.shown) + 1, notes)
+    return Figures(cells, columns, list(filter(None, notes)))
 
 
-def mean_of(cell: CellResults, key: str) -> float | None:
-    values = [run.summary[key] for run in cell.runs if run.summary.get(key) is not None]
-    return statistics.fmean(values) if values else None
+def _count(cell: CellResults) -> str:
+    done, planned = len(cell.runs), len(cell.seeds)
+    return f"{done} of {planned}" if done < planned else f"{done}"
 
 
-def _measured(cell: CellResults) -> tuple[str, str]:
-    count = f"{len(cell.runs)}"
-    if len(cell.runs) < len(cell.seeds):
-        count += f" of {len(cell.seeds)}"
-    return _status(cell) if cell.mean is None else spread(cell.mean, cell.std), count
+def _published(cell: CellResults) -> str:
+    figure = cell.published
+    return spread(figure.accuracy, figure.std) + "*" * figure.second_hand if figure else ""
 
 
-@dataclass(frozen=True)
-class Difference:
-    """A cell's accuracy minus the baseline's, seed by seed, with a 95% t interval."""
-
-    baseline: str
-    n: int
-    mean: float
-    interval: tuple[float, float] | None
+def _status(cell: CellResults) -> str:
+    if not cell.runs:
+        return "failed" if cell.errors else "not run"
+    return "finished" if len(cell.runs) == len(cell.seeds) else "partly run"
 
 
-def paired_difference(cell: CellResults, baseline: CellResults) -> Difference | None:
-    from scipy.special import stdtrit
+def differences(
+    results: Results, baseline: str | None = None, measure: Measure = ACCURACY
+) -> list[Difference | None]:
+    """For each cell, its difference from the likest baseline cell of the same condition."""
+    baseline, names = baseline or results.cells[0].method, Names(results)
+    candidates: dict[str, list[CellResults]] = {}
+    for cell in results.cells:
+        if cell.method == baseline and cell.runs:
+            candidates.setdefault(names.condition(cell), []).append(cell)
 
-    by_seed = {run.seed: run.accuracy for run in baseline.runs}
-    gaps = [run.accuracy - by_seed[run.seed] for run in cell.runs if run.seed in by_seed]
-    if not gaps:
+    def difference(cell: CellResults) -> Difference | None:
+        if cell.method == baseline or not (some := candidates.get(names.condition(cell))):
+            return None
+        own = results.labels(cell).items()
+        likest = max(some, key=lambda other: len(own & results.labels(other).items()))
+        return paired_difference(cell, likest, measure)
+
+    return list(map(difference, results.cells))
+
+
+def difference_figures(results: Results, baseline: str | None = None) -> Figures | None:
+    measure, names = measures(results)[0], Names(results)
+    pairs = zip(results.cells, differences(results, baseline, measure), strict=True)
+    if not (found := [(cell, gap) for cell, gap in pairs if gap]):
         return None
-    n, mean = len(gaps), statistics.fmean(gaps)
-    if n == 1:
-        return Difference(baseline.method, n, mean, None)
-    half = float(stdtrit(n - 1, 0.975)) * statistics.stdev(gaps) / math.sqrt(n)
-    return Difference(baseline.method, n, mean, (mean - half, mean + half))
-
-
-def differences(results: Results, baseline: str | None = None) -> list[Difference | None]:
-    """For each cell, its difference from the baseline method under the same settings."""
-    baseline = baseline or results.cells[0].method
-    # A setting that each method holds fixed is part of the method, not a condition to match.
-    values = {
-        (key, cell.method, text)
-        for cell in results.cells
-        for key, text in results.labels(cell).items()
+    cells, gaps = zip(*found, strict=True)
+    columns = {
+        "difference": [f"{gap.mean:+.2f}" for gap in gaps],
+        "95% interval": [
+            "{:+.2f} to {:+.2f}".format(*gap.interval) if gap.interval else "" for gap in gaps
+        ],
+        "n": [f"{gap.n}" for gap in gaps],
     }
-    conditions = {key for (key, _), count in Counter(v[:2] for v in values).items() if count > 1}
-    labels = [
-        tuple(as_text(cell.settings.get(key)) for key in conditions) for cell in results.cells
+    against = [names.short(gap.baseline) for gap in gaps]
+    if len(set(against)) > 1:
+        columns["against"] = against
+    other = "the baseline" if "against" in columns else against[0]
+    notes = [f"Each row's {measure.name} minus that of {other}, over the n seeds that both ran."]
+    if any(columns["95% interval"]):
+        notes.append("Intervals are Student's t, paired by seed.")
+    if not all(columns["95% interval"]):
+        notes.append("One seed gives no interval.")
+    return Figures(cells, columns, notes)
+
+
+def usual_note(names: Names) -> list[str]:
+    return [f"Unless a row says otherwise: {spelled(names.usual)}."] if names.usual else []
+
+
+def _text_table(title: str, results: Results, figures: Figures) -> TextTable:
+    """The method comes first, and a setting has a column only if it has no usual value."""
+    names, rows = Names(results), figures.rows()
+    keys = [
+        key
+        for key in results.shown
+        if key not in names.usual and any(c.settings.get(key) is not None for c in figures.cells)
     ]
-    pairs = list(zip(labels, results.cells, strict=True))
-    baselines = {label: cell for label, cell in pairs if cell.method == baseline}
-    return [
-        paired_difference(cell, baselines[label])
-        if cell.method != baseline and label in baselines
-        else None
-        for label, cell in pairs
+    lines = [
+        [names.full(cell, keys), *map(results.labels(cell).__getitem__, keys), *entries.values()]
+        for cell, entries in rows
     ]
+    notes = [*figures.notes, *usual_note(names)]
+    methods = dict.fromkeys(cell.method for cell in figures.cells)
+    for role in MARKED:
+        if marked := [name for name in methods if about(results.protocol, name).role == role]:
+            notes.append(f"{role.capitalize()}: {', '.join(marked)}.")
+    return TextTable(title, ["method", *keys, *rows[0][1]], lines, 1 + len(keys), notes)
+
+
+def accuracy_table(results: Results) -> TextTable:
+    return _text_table(results.name, results, score_figures(results))
 
 
 def difference_table(results: Results, baseline: str | None = None) -> TextTable | None:
-    rows = []
-    for cell, gap in zip(results.cells, differences(results, baseline), strict=True):
-        if gap:
-            interval = "{:+.2f} to {:+.2f}".format(*gap.interval) if gap.interval else ""
-            names = [*results.labels(cell).values(), cell.method, gap.baseline]
-            rows.append([*names, f"{gap.mean:+.2f}", interval, f"{gap.n}"])
-    if not rows:
-        return None
-    header = [*results.shown, "method", "against", "difference", "95% interval", "n"]
-    note = "In points of accuracy, paired over the n seeds that both ran, with Student's t."
-    return TextTable(f"{results.name}: paired differences", header, rows, len(header) - 3, [note])
+    figures = difference_figures(results, baseline)
+    return _text_table(f"{results.name}: differences", results, figures) if figures else None
 
 
 def summary_rows(results: Results, baseline: str | None = None) -> list[dict[str, Any]]:
@@ -132,7 +185,7 @@ def summary_rows(results: Results, baseline: str | None = None) -> list[dict[str
                 "std": cell.std,
                 "n": len(cell.runs),
                 "published": cell.published and cell.published.accuracy,
-                "against": gap and gap.baseline,
+                "against": gap and gap.baseline.method,
                 "difference": gap and gap.mean,
                 "difference_low": low,
                 "difference_high": high,
@@ -140,9 +193,3 @@ def summary_rows(results: Results, baseline: str | None = None) -> list[dict[str
             }
         )
     return rows
-
-
-def _status(cell: CellResults) -> str:
-    if not cell.runs:
-        return "failed" if cell.errors else "not run"
-    return "finished" if len(cell.runs) == len(cell.seeds) else "partly run"

@@ -109,4 +109,4 @@ def test_the_preset_runs_and_is_drawn_beside_the_published_figures(tmp_path):
     }
     assert table["spike-replay", 13] == (100, 99)
     assert table["sequential", 12] == (50, None)
-    assert len([picture.png() for picture in pictures(results)]) == 3
+    assert [len([p.svg() for p in picture.panels]) for picture in pictures(results)] == [2, 3]
