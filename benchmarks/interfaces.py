@@ -1,13 +1,13 @@
 """Each interface at a usual size and at ten times it: python benchmarks/interfaces.py [NAME ...]
 
 A case prepares its input, and returns the call to time, or the arguments of a command. It runs in
-a process of its own, which prints the seconds and the peak memory.
+a process of its own, which prints the processor seconds, on one thread, and the peak memory.
 """
 
+import os
 import resource
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -201,15 +201,17 @@ def tune(size, folder):
 def measure(name, size):
     with TemporaryDirectory() as folder:
         job = CASES[name][-1](int(size), Path(folder))
+        start = sum(os.times()[:4])
         if isinstance(job, tuple):
-            print(*run_python("-m", "slowwave", *job))
-            return
-        start = time.perf_counter()
-        job()
-        print(time.perf_counter() - start, megabytes(resource.getrusage(resource.RUSAGE_SELF)))
+            _, memory = run_python("-m", "slowwave", *job)
+        else:
+            job()
+            memory = megabytes(resource.getrusage(resource.RUSAGE_SELF))
+        print(sum(os.times()[:4]) - start, memory)
 
 
 def compare(names):
+    os.environ["OMP_NUM_THREADS"] = "1"
     table = []
     for name in names or CASES:
         title, usual, unit, _ = CASES[name]
@@ -219,7 +221,7 @@ def compare(names):
         table.append([title, f"{usual:,} {unit}", *shown, f"{costs[1][0] / costs[0][0]:.1f}x"])
         print(*table[-1], file=sys.stderr)
     header = ["Interface", "Usual size", "At that size", "At ten times it", "Time grows"]
-    print_table("Time and peak memory", header, table)
+    print_table("Processor time and peak memory", header, table)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from slowwave.experiments.results import published
 from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.report import measures, page, tables
+from slowwave.report.answer import Judge
 from slowwave.report.continual import through_the_tasks
 
 ROOT = Path(__file__).parent.parent
@@ -30,6 +31,13 @@ def stored(name):
 def accuracy(name):
     table = tables.accuracy_table(stored(name))
     return markdown(table.header, table.rows)
+
+
+def answer(name):
+    """What the experiment's report opens with, as a quotation."""
+    found = Judge(stored(name)).answer()
+    text = "\n>\n".join(f"> {line}" for line in (f"**{found.headline}**", found.paper) if line)
+    return text.replace("[", "\\[") + "\n"
 
 
 def tuned(name, method):

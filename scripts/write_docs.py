@@ -8,14 +8,16 @@ import re
 import sys
 from pathlib import Path
 
+import api_parts
 import forward_forward_parts
+import headline_parts
 import reference_parts
 import result_parts
 
 from slowwave.core.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
-WRITERS = (reference_parts, result_parts, forward_forward_parts)
+WRITERS = (api_parts, reference_parts, result_parts, headline_parts, forward_forward_parts)
 PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

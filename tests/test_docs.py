@@ -3,9 +3,12 @@
 import ast
 import re
 import runpy
+import tomllib
 from pathlib import Path
 
 import pytest
+import torch
+import yaml
 
 from slowwave.experiments.config.plan import plan
 from slowwave.experiments.experiment import load_experiment
@@ -31,6 +34,19 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert runpy.run_path("page.py", run_name="__main__")
 
 
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=name)
+def test_a_newcomer_sees_the_figures_that_were_promised(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    program = "\n".join(blocks(page, "python"))
+    Path("page.py").write_text(program)
+    torch.manual_seed(0)
+    runpy.run_path("page.py")
+    promised = re.findall(r"(\d+)%", " ".join(re.findall(r"# about .*", program)))
+    printed = re.findall(r"(?<![\d.])(\d+)%", capsys.readouterr().out)
+    assert promised
+    assert list(map(int, printed)) == pytest.approx(list(map(int, promised)), abs=3)
+
+
 def test_experiment_files_plan(tmp_path):
     guide = ROOT / "docs" / "experiments.md"
     (tmp_path / "shrink.py").write_text(blocks(guide, "python")[0])
@@ -46,9 +62,34 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["api.md", "commands.md", "settings.md"])
-def test_the_reference_is_current(page, monkeypatch):
+def test_every_page_and_image_is_used():
+    text = "".join(page.read_text() for page in PAGES)
+    assert [p.name for p in ROOT.glob("docs/images/*") if f"images/{p.name}" not in text] == []
+    assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in PAGES[0].read_text()] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    source = [path.as_posix() for path in ROOT.glob("src/slowwave/**/*.py")]
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
+    assert [name for name in named if not any(p.endswith(f"/{name}") for p in source)] == []
+
+
+def test_the_metadata_and_the_manual_agree():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
+    assert (citation["version"], citation["license"]) == (project["version"], project["license"])
+    guide = (ROOT / "docs" / "install.md").read_text()
+    assert f"slowwave-{project['version']}-" in guide
+    extras = set(re.findall(r"^\| `([a-z]+)` ", guide, re.MULTILINE))
+    assert extras == project["optional-dependencies"].keys() - {"dev"}
+
+
+@pytest.mark.parametrize(
+    "page", ["../README.md", "api.md", "commands.md", "settings.md", "experiments.md"]
+)
+def test_generated_parts_are_current(page, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
+    monkeypatch.setattr("images.write_atomically", lambda path, content: None)
     regenerated = runpy.run_path(str(ROOT / "scripts" / "write_docs.py"))["regenerated"]
     text = (ROOT / "docs" / page).read_text()
     assert regenerated(text) == text, "run make docs"
