@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest test-avalanche lint docs bench
+.PHONY: demo test test-oldest test-avalanche lint docs site bench
 
 demo: .venv/installed
 	$(BIN)/slowwave demo
@@ -13,7 +13,7 @@ test: lint
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest src tests --ignore tests/explorer/test_page.py --ignore tests/test_docs.py \
 		--ignore tests/experiments/test_interruptions.py --ignore tests/experiments/patches \
-		--ignore tests/report/test_in_a_browser.py
+		--ignore tests/report/test_in_a_browser.py --ignore tests/test_site.py
 
 test-avalanche: .venv-avalanche/installed
 	.venv-avalanche/bin/pytest tests/integrations/test_avalanche.py src/slowwave/integrations/avalanche.py
@@ -27,6 +27,9 @@ lint: .venv/installed
 docs: .venv/installed
 	$(BIN)/python scripts/write_docs.py
 	$(BIN)/python -m slowwave.explorer.summary results
+
+site: .venv/installed
+	$(BIN)/mkdocs serve
 
 bench: .venv/installed
 	$(BIN)/python scripts/write_performance.py $(ONLY)
