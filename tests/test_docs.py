@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import ast
+import code
 import re
 import runpy
 import tomllib
@@ -35,12 +36,15 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=name)
-def test_a_newcomer_sees_the_figures_that_were_promised(page, tmp_path, monkeypatch, capsys):
+def test_a_newcomer_pastes_it_and_sees_its_figures(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     program = "\n".join(blocks(page, "python"))
-    Path("page.py").write_text(program)
     torch.manual_seed(0)
-    runpy.run_path("page.py")
+    # Line by line, as at Python's prompt, where a loop ends only at a blank line.
+    console = code.InteractiveConsole()
+    console.showsyntaxerror = console.showtraceback = lambda *_, **__: pytest.fail(line)
+    for line in program.splitlines():
+        console.push(line)
     promised = re.findall(r"(\d+)%", " ".join(re.findall(r"# about .*", program)))
     printed = re.findall(r"(?<![\d.])(\d+)%", capsys.readouterr().out)
     assert promised
