@@ -11,7 +11,7 @@ test: lint
 
 # The slow tests, of whole experiments and of the browser, are left out.
 test-oldest: .venv-oldest/installed
-	.venv-oldest/bin/pytest src tests --ignore tests/explorer/test_page.py --ignore tests/test_docs.py \
+	.venv-oldest/bin/pytest src tests --ignore tests/explorer/browser --ignore tests/test_docs.py \
 		--ignore tests/experiments/test_interruptions.py --ignore tests/experiments/patches \
 		--ignore tests/report/test_in_a_browser.py --ignore tests/test_site.py
 

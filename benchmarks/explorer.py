@@ -27,8 +27,8 @@ async function time(selector, value, event, isDone) {
 const times = [];
 """
 NEW_NIGHT = """
-for (let seed = 1; seed <= 20; seed++) {
-  const isDone = () => new URLSearchParams(location.search).get("seed") === String(seed);
+for (let seed = 2; seed <= 21; seed++) {
+  const isDone = () => find("#night-status").dataset.state === "ready";
   times.push(await time("[name=seed]", seed, "change", isDone));
 }
 """

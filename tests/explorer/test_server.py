@@ -31,6 +31,7 @@ def get(served):
         ("night?night.steps=100000000", "Unknown setting 'night.steps'"),
         ("night?overlpa=3", "Did you mean 'overlap'"),
         ("steps?window=150", "window must be from 0 to 149"),
+        ("seeds?overlap=17", "overlap"),
         ("steps?window=x", "window"),
         ("forward-forward?rule=baseline&awake=0", "awake"),
         ("forward-forward?rule=espresso&awake=1", "rule"),
@@ -45,7 +46,8 @@ def test_refusals_name_the_cause(get, question, message):
 
 def test_the_most_extreme_night_is_still_finite(get):
     lessons = "first.learning_rate=10&second.learning_rate=10&second.updates=1000"
-    response = get(f"/api/night?{lessons}&night.gated=false&night.inc=1&night.threshold=1e-300")
+    extremes = "night.threshold=1e-300&night.gain=1000&night.input_rate=500"
+    response = get(f"/api/night?{lessons}&night.gated=false&night.inc=1&{extremes}")
     json.loads(response.text, parse_constant=pytest.fail)
     assert response.json()["frames"][-1]["step"] == 30_000
 
@@ -84,8 +86,7 @@ def test_the_command_serves_on_loopback_until_ctrl_c():
 
 
 def test_the_shipped_summary_is_up_to_date():
-    shipped = json.loads(summary.SUMMARY.read_text())
-    assert shipped["patches"]["14"] == summary.measure_overlap(14)
+    shipped = summary.load_summary()
     for preset, _ in summary.SETS.values():
         stored = summary.read_stored_runs(Path(__file__).parents[2] / "results", preset)
         assert shipped[preset] == stored, "run: python -m slowwave.explorer.summary results"

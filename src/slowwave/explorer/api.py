@@ -14,10 +14,10 @@ from slowwave.experiments.config.settings import Settings, validate
 from slowwave.explorer.controls import read_choices
 from slowwave.explorer.playback import Json
 from slowwave.explorer.recording import Recording
+from slowwave.explorer.seeds import across_seeds
 
 ForwardRule = Literal["baseline", "caffeine", "homeostatic", "groups"]
 FORWARD_RULES = get_args(ForwardRule)
-AWAKE_PERIODS = (1, 2, 4, 8, 16, 32, 64)
 
 _recording = lru_cache(maxsize=8)(Recording)
 # Seeding PyTorch is global, so two runs at once would not be repeatable.
@@ -43,6 +43,10 @@ def _steps(query: Mapping[str, str]) -> Json:
     return _recording(read_choices(settings)).window(place.window)
 
 
+def _seeds(query: Mapping[str, str]) -> Json:
+    return across_seeds(read_choices(query))
+
+
 def _digits(query: Mapping[str, str]) -> Json:
     validate(Settings, query)
     with _torch_lock:
@@ -62,6 +66,7 @@ def _forward_forward(query: Mapping[str, str]) -> Json:
 TOPICS: dict[str, Callable[[Mapping[str, str]], Json]] = {
     "night": _night,
     "steps": _steps,
+    "seeds": _seeds,
     "digits": _digits,
     "forward-forward": _forward_forward,
 }

@@ -9,13 +9,15 @@ from pathlib import Path
 import jinja2
 
 from slowwave.core.storage import PathLike, write_atomically
-from slowwave.explorer.api import AWAKE_PERIODS, FORWARD_RULES, answer
-from slowwave.explorer.controls import describe_controls
-from slowwave.explorer.summary import OVERLAPS, larger_results, overlap_table
+from slowwave.explorer.api import FORWARD_RULES, answer
+from slowwave.explorer.controls import GROUPS
+from slowwave.explorer.larger import larger_results
+from slowwave.explorer.seeds import SEEDS
+from slowwave.explorer.summary import load_summary
+from slowwave.explorer.view import OVERLAPS, RECORDED_AWAKE, describe_keys
 from slowwave.spiking import gate, step
 
 WEB = Path(__file__).parent / "web"
-RECORDED_AWAKE = (1, 16)
 
 
 def render(recorded: Mapping[str, str] | None = None) -> str:
@@ -27,19 +29,16 @@ def render(recorded: Mapping[str, str] | None = None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["pair"] = lambda value: (value, value)
     # An import map of data URLs lets plain modules live inside one file, with no bundler.
     modules = {f"explorer/{path.name}": _script_url(path) for path in sorted(WEB.glob("js/*.js"))}
     return templates.get_template("page.html").render(
         modules=modules,
         recorded=recorded,
-        controls=describe_controls(),
-        overlaps=overlap_table(),
-        larger=larger_results(),
+        keys=describe_keys(),
+        groups=GROUPS,
+        seeds=SEEDS,
+        larger=larger_results(load_summary()),
         source=f"{inspect.getsource(step)}\n\n{inspect.getsource(gate)}",
-        rules=FORWARD_RULES,
-        periods=AWAKE_PERIODS,
-        recorded_periods=RECORDED_AWAKE,
     )
 
 
@@ -51,7 +50,8 @@ def export(path: PathLike) -> None:
     """Write a page that needs no server, with the default night at each overlap from 10 to 16."""
     questions = [("digits", "")]
     for overlap in OVERLAPS:
-        questions += [("night", f"overlap={overlap}"), ("steps", f"overlap={overlap}&window=0")]
+        query = f"overlap={overlap}"
+        questions += [("night", query), ("seeds", query), ("steps", f"{query}&window=0")]
     for rule, awake in product(FORWARD_RULES, RECORDED_AWAKE):
         questions.append(("forward-forward", f"rule={rule}&awake={awake}"))
     write_atomically(

@@ -130,7 +130,6 @@ class Recording:
                         "weights": rounded(before[C, cells]),
                         "moves": (np.sign(change) * moved)[cells].astype(int).tolist(),
                         "before": rounded(before[C, cells].sum()),
-                        "change": rounded(change[cells].sum()),
                         "after": rounded(record.weights[C, cells].sum()),
                     }
                     for name, cells in groups.items()

@@ -1,4 +1,4 @@
-"""The page's tables: means over many seeds, which ship in summary.json, beside published ones.
+"""The means of the stored runs, which ship in summary.json so that the page needs no results/.
 
 python -m slowwave.explorer.summary results      # write summary.json afresh
 """
@@ -6,28 +6,21 @@ python -m slowwave.explorer.summary results      # write summary.json afresh
 import json
 import sys
 from pathlib import Path
-from statistics import fmean
 
 from slowwave.core.storage import write_atomically
 from slowwave.experiments.config.plan import plan
 from slowwave.experiments.config.settings import flatten
 from slowwave.experiments.experiment import load_experiment
-from slowwave.experiments.patches.protocol import PROTOCOL
-from slowwave.experiments.patches.settings import PatchesSettings
-from slowwave.experiments.protocol import Context
-from slowwave.experiments.results.published import Published, figures
 from slowwave.experiments.results.tables import load_results
 from slowwave.explorer.playback import Json
 
 SUMMARY = Path(__file__).with_name("summary.json")
-OVERLAPS = range(10, 17)
-SEEDS = 100
 # The preset of each data set, and its name on the page.
 SETS = {
     "mnist": ("split-mnist", "MNIST"),
     "fashion-mnist": ("split-fashion-mnist", "Fashion-MNIST"),
-    "cross-modal": ("cross-modal", "MNIST, then Fashion"),
-    "cifar-10": ("split-cifar-10", "CIFAR-10"),
+    "cross-modal": ("cross-modal", "MNIST then Fashion"),
+    "cifar-10": ("resnet-cifar-10", "CIFAR-10"),
 }
 METHODS = {
     "sequential": "No sleep",
@@ -35,57 +28,14 @@ METHODS = {
     "rehearsal": "A few old images",
     "rehearsal+spike-replay": "Old images and spike replay",
     "sleep": "Dream replay",
-    "joint": "Everything learned at once",
+    "joint": "All learned at once",
 }
 
 
-def overlap_table() -> list[Json]:
-    ours = _stored()["patches"]
-    return [
-        {"overlap": overlap}
-        | {
-            method: {
-                "ours": ours[str(overlap)][method],
-                "published": _published("patches", method, f"overlap={overlap}"),
-            }
-            for method in PROTOCOL.methods
-        }
-        for overlap in OVERLAPS
-    ]
-
-
-def larger_results() -> dict[str, list[Json]]:
-    """For each data set, a row per method that either we or the paper have a figure for."""
-    ours, tables = _stored(), {}
-    for dataset, (preset, title) in SETS.items():
-        rows = [
-            {
-                "name": name,
-                "ours": ours[preset].get(method),
-                "published": _published(dataset, method),
-            }
-            for method, name in METHODS.items()
-        ]
-        tables[title] = [row for row in rows if row["ours"] or row["published"]]
-    return tables
-
-
-def _stored() -> Json:
+def load_summary() -> Json:
+    """Each preset's `{method: {mean, seeds}}`."""
     summary: Json = json.loads(SUMMARY.read_text(encoding="utf-8"))
     return summary
-
-
-def _published(dataset: str, method: str, setting: str = "") -> Published | None:
-    wanted = dataset, method, setting
-    return next((f for f in figures() if (f.dataset, f.method, f.setting) == wanted), None)
-
-
-def measure_overlap(overlap: int) -> dict[str, float]:
-    settings = PatchesSettings(overlap=overlap)
-    return {
-        method: fmean(PROTOCOL.run(method, settings, s, Context()).accuracy for s in range(SEEDS))
-        for method in PROTOCOL.methods
-    }
 
 
 def read_stored_runs(results: Path, preset: str) -> Json:
@@ -105,5 +55,4 @@ def read_stored_runs(results: Path, preset: str) -> Json:
 
 if __name__ == "__main__":
     fresh = {preset: read_stored_runs(Path(sys.argv[1]), preset) for preset, _ in SETS.values()}
-    fresh["patches"] = {str(overlap): measure_overlap(overlap) for overlap in OVERLAPS}
     write_atomically(SUMMARY, json.dumps(fresh, indent=1) + "\n")

@@ -17,6 +17,8 @@ export function picture(run, lit, label) {
   return node;
 }
 
+export const meter = (share) => html("span", { class: "meter", style: `--share: ${share}` });
+
 export function gauge(name, ...more) {
   const [track, figure] = [html("span", { class: "track" }), html("span", { class: "figure" })];
   const node = html("div", { class: "gauge" }, html("span", {}, name), track, figure, ...more);

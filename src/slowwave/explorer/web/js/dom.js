@@ -21,30 +21,31 @@ export const tone = (value) => (value < 0 ? "negative" : "positive");
 export const count = (value) => value.toLocaleString("en");
 export const list = (words) => new Intl.ListFormat("en-GB").format(words);
 export const largest = (values) => values.reduce((most, v) => Math.max(most, Math.abs(v)), 1e-9);
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function signed(value, decimals = 2) {
   const size = Math.abs(value).toFixed(decimals);
   return Number(size) ? (value < 0 ? "−" : "+") + size : size;
 }
 
-/** `first + second = total`, where each term is a value and its caption. */
-export function equation(terms, decimals) {
-  const [first, second, total] = terms.map(([value, caption]) =>
+/** A large value gives up a decimal for each further digit, so that it takes no more room. */
+const decimalsFor = (value, decimals) => Math.max(0, decimals + 1 - String(Math.trunc(Math.abs(value))).length);
+
+/** A signed figure that fits a narrow column, however large it is. */
+export function brief(value, decimals = 2) {
+  if (Math.abs(value) < 1e4) return signed(value, decimalsFor(value, decimals));
+  return (value < 0 ? "−" : "+") + Math.abs(value).toLocaleString("en", { notation: "compact" });
+}
+
+/** `first + second = total`, with a caption for each. The second takes up the rounding, so the figures add up. */
+export function equation(first, total, captions, mostDecimals) {
+  const decimals = decimalsFor(largest([first, total]), mostDecimals);
+  const [from, to] = [first, total].map((value) => Number(value.toFixed(decimals)));
+  const [left, middle, right] = [from, to - from, to].map((value, term) =>
     html("div", {},
-      html("b", { class: `signed ${tone(value)}` }, signed(value, decimals)),
-      html("small", {}, caption)));
-  return [first, html("span", {}, "+"), second, html("span", {}, "="), total];
-}
-
-export const radios = (name) => findAll(`input[name="${name}"]`);
-export const chosen = (name) => radios(name).find((radio) => radio.checked)?.value;
-
-export function choose(name, value) {
-  for (const radio of radios(name)) radio.checked = radio.value === String(value);
-}
-
-export function onChoice(name, act) {
-  for (const radio of radios(name)) radio.addEventListener("change", () => act(Number(radio.value)));
+      html("b", { class: `signed ${value ? tone(value) : "faint"}` }, signed(value, decimals)),
+      html("small", {}, captions[term])));
+  return [left, html("span", {}, "+"), middle, html("span", {}, "="), right];
 }
 
 /** Call `draw` with a share that runs from 0 to 1. Returns a function that stops it. */

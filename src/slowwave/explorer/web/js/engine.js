@@ -4,39 +4,34 @@ import { find } from "explorer/dom.js";
 
 const recorded = JSON.parse(find("#recorded").textContent);
 export const isLive = recorded === null;
+export const NOT_RECORDED = "is not recorded in this copy. It needs the engine: run slowwave explore.";
 
-/** A failure whose message is meant for the reader. */
-export class Refusal extends Error {}
+const ANSWERS_KEPT = 50;
+const answers = new Map();
 
-export async function ask(topic, query = {}) {
+async function fetchAnswer(question) {
+  if (!isLive) return JSON.parse(recorded[question]);
+  const silence = () => Promise.reject(new Error("The engine does not answer. Is slowwave explore still running?"));
+  const response = await fetch(`api/${question}`).catch(silence);
+  if (response.status === 400) throw new Error((await response.json()).error);
+  if (!response.ok) throw new Error("The engine failed. Its terminal says why.");
+  return response.json().catch(silence);
+}
+
+/** A question is sent once while its answer is awaited or kept, and again after a failure. */
+export function ask(topic, query = {}) {
   const question = `${topic}?${new URLSearchParams(query)}`;
-  if (!isLive) {
-    if (question in recorded) return JSON.parse(recorded[question]);
-    throw new Refusal("That was not recorded in this copy. It needs the engine: run slowwave explore.");
+  if (!answers.has(question)) {
+    if (answers.size === ANSWERS_KEPT) answers.delete(answers.keys().next().value);
+    answers.set(question, fetchAnswer(question));
+    answers.get(question).catch(() => answers.delete(question));
   }
-  const response = await fetch(`api/${question}`).catch(() => {
-    throw new Refusal("The engine does not answer. Is slowwave explore still running?");
-  });
-  if (response.status === 400) throw new Refusal((await response.json()).error);
-  if (!response.ok) throw new Refusal("The engine failed. Its terminal says why.");
-  return response.json();
+  return answers.get(question);
 }
 
-/** Ask for states of the four-pictures network, and put each output's row in place of its number. */
+/** Ask for states of the four-pictures network, with each output's row in place of its number. */
 export async function askStates(topic, query) {
-  const reel = await ask(topic, query);
-  for (const state of [...reel.frames, ...(reel.stages ?? [])]) {
-    state.outputs = state.outputs.map((number) => reel.rows[number]);
-  }
-  return reel;
-}
-
-/** Wrap `request` so that an answer overtaken by a later call is dropped. */
-export function latestOnly(request, use) {
-  let latest = 0;
-  return async (...values) => {
-    const turn = ++latest;
-    const answer = await request(...values);
-    if (turn === latest) use(answer, ...values);
-  };
+  const { rows, frames, stages = [], ...rest } = await ask(topic, query);
+  const withRows = (state) => ({ ...state, outputs: state.outputs.map((number) => rows[number]) });
+  return { ...rest, rows, frames: frames.map(withRows), stages: stages.map(withRows) };
 }

@@ -1,26 +1,30 @@
-// Forward-Forward: train with a rule and an awake period, and play the epochs back.
+// Forward-Forward: train with a rule and a waking period, and play the epochs back beside the run before.
 
-import { inAddress, remember } from "explorer/address.js";
 import { chart } from "explorer/chart.js";
-import { animate, choose, chosen, find, radios } from "explorer/dom.js";
-import { ask, latestOnly } from "explorer/engine.js";
+import { bind } from "explorer/controls.js";
+import { animate, find } from "explorer/dom.js";
+import { ask } from "explorer/engine.js";
+import { loader } from "explorer/status.js";
 
 const SECONDS = 2;
 
-export function mountForward() {
-  const [goodness, accuracy] = ["#goodness", "#accuracy"].map((box) => chart(find(box), "epoch"));
-  const caption = find("#forward-caption");
-  const caveat = caption.textContent;
-  let [stop, previous] = [() => {}, []];
+/** A run is named as in the address: `caffeine-16`. */
+async function train(run) {
+  const [rule, awake] = run.split("-");
+  return { name: `${rule}, awake ${awake}`, ...(await ask("forward-forward", { rule, awake })) };
+}
 
-  function play(run, query) {
+const ending = ({ name, accuracy }) => `${accuracy.at(-1).toFixed(1)}% (${name})`;
+
+export function mountForward(store) {
+  const [goodness, accuracy] = ["#goodness", "#accuracy"].map((box) => chart(find(box), "epoch"));
+  let stop = () => {};
+
+  const load = loader("forward", ([run, ...earlier]) => {
     stop();
-    remember(query);
-    find("#forward-charts").hidden = false;
-    const name = `${query.rule}, awake ${query.awake}`;
-    const earlier = previous.filter((series) => series.name !== name);
-    previous = [{ name, kind: "faint", values: run.accuracy }];
+    find("#goodness-title").textContent = `Mean goodness: ${run.name}`;
     const xs = run.accuracy.map((_, epoch) => epoch + 1);
+    const rivals = earlier.map(({ name, accuracy: values }) => ({ name, kind: "faint", values }));
     stop = animate(SECONDS, (share) => {
       const soFar = (values) => values.slice(0, Math.max(1, Math.round(share * xs.length)));
       const labels = [
@@ -28,18 +32,24 @@ export function mountForward() {
         { name: "Wrong label", kind: "negative", values: soFar(run.wrong) },
       ];
       goodness.show({ xs, series: labels, range: [...run.right, ...run.wrong] });
-      accuracy.show({ xs, series: [{ name, kind: "positive", values: soFar(run.accuracy) }, ...earlier], range: [100] });
-      if (share === 1) caption.textContent = `It ends at ${run.accuracy.at(-1).toFixed(1)}% (${name}). ${caveat}`;
+      accuracy.show({ xs, series: [{ name: run.name, kind: "accent", values: soFar(run.accuracy) }, ...rivals], range: [100] });
     });
+    find("#forward-caption").textContent = `It ends at ${[run, ...earlier].map(ending).join(", against ")}. Guessing gets 10%.`;
+  });
+
+  function show({ trained, against }) {
+    const runs = [...new Set([trained, against ?? trained])];
+    load(trained && (() => Promise.all(runs.map(train))));
   }
 
-  const train = latestOnly((query) => ask("forward-forward", query), play);
-  for (const key of ["rule", "awake"]) {
-    if (radios(key).some(({ value, disabled }) => value === inAddress(key) && !disabled)) choose(key, inAddress(key));
-  }
+  bind(store, "rule");
+  bind(store, "awake");
+  store.watch(["trained", "against"], show);
   find("#forward-form").addEventListener("submit", (event) => {
     event.preventDefault();
-    caption.textContent = "Training…";
-    train({ rule: chosen("rule"), awake: chosen("awake") });
+    const { rule, awake, trained } = store.state;
+    const chosen = `${rule}-${awake}`;
+    if (chosen === trained) show(store.state);
+    else store.set({ trained: chosen, against: trained });
   });
 }

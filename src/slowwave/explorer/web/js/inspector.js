@@ -2,7 +2,7 @@
 
 import { gauge, picture } from "explorer/cells.js";
 import { chart } from "explorer/chart.js";
-import { NAMES, count, find, findAll, html, signed } from "explorer/dom.js";
+import { NAMES, brief, count, find, findAll, html, plural } from "explorer/dom.js";
 
 export function mountInspector(store) {
   const race = chart(find("#race"), "step");
@@ -15,23 +15,22 @@ export function mountInspector(store) {
 
   store.watch(["run"], ({ run: { frames } }) => {
     const scores = frames.map(({ outputs }) => outputs.map(({ score }) => score[0]));
-    race.moveCursor(0);
     race.show({
       xs: frames.map(({ step }) => step),
       series: [
-        { name: "A", kind: "positive", values: scores.map(([a]) => a) },
-        { name: "The higher of C and D", kind: "negative", values: scores.map(([, , c, d]) => Math.max(c, d)) },
+        { name: "A", kind: "accent", values: scores.map(([a]) => a) },
+        { name: "The higher of C and D", kind: "faint", values: scores.map(([, , c, d]) => Math.max(c, d)) },
       ],
     });
   });
 
   store.watch(["frame"], ({ run, frame }) => {
     race.moveCursor(frame.step);
-    find("#noise").replaceChildren(picture(run, frame.on, `${frame.on.length} cells on`));
+    find("#noise").replaceChildren(picture(run, frame.on, `${plural(frame.on.length, "cell")} on`));
     membranes.forEach(({ show, spikes }, output) => {
       const [level, fires] = [frame.charged[output], frame.fired.includes(output)];
-      show(level / run.threshold, signed(level, Math.abs(level) < 100 ? 2 : 0), fires);
-      spikes.textContent = `${fires ? "★ " : ""}${count(frame.spikes[output])} spikes`;
+      show(level / run.threshold, brief(level), fires);
+      spikes.textContent = `${fires ? "★ " : ""}${plural(frame.spikes[output], "spike")}`;
     });
     findAll("#cases tbody tr").forEach(({ cells }, index) => {
       cells[1].textContent = count(frame.cases[index]);

@@ -1,7 +1,8 @@
 // The four 10 x 10 weight maps, with a cell's value on hover or by the arrow keys.
 
 import { grid } from "explorer/cells.js";
-import { NAMES, choose, find, html, largest, onChoice, signed, tone } from "explorer/dom.js";
+import { bind } from "explorer/controls.js";
+import { NAMES, brief, find, html, largest, signed, tone } from "explorer/dom.js";
 
 const ARROWS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -10, ArrowDown: 10 };
 
@@ -37,7 +38,7 @@ export function mountMaps(store) {
       const row = frame.outputs[output];
       const old = map.drawn?.run === run && map.drawn.picture === picture ? map.drawn.row.weights : [];
       map.drawn = { run, row, picture };
-      map.score.textContent = `score ${signed(row.score[picture], 3)}`;
+      map.score.textContent = `score ${brief(row.score[picture], 3)}`;
       map.cells.forEach((node, cell) => {
         if (old[cell] === row.weights[cell]) return;
         node.className = `${tone(row.weights[cell])} ${run.pictures[picture].includes(cell) ? "lit" : ""}`;
@@ -45,11 +46,10 @@ export function mountMaps(store) {
         node.style.setProperty("--size", Math.sqrt(Math.min(1, Math.abs(row.weights[cell]) / limit)).toFixed(2));
       });
     });
-    choose("map-picture", picture);
     if (pointed) point(pointed.output, pointed.cell);
   }
 
   store.watch(["run"], ({ run }) => (limit = largest(run.rows.map(({ weights }) => largest(weights)))));
   store.watch(["frame", "picture"], draw);
-  onChoice("map-picture", (picture) => store.set({ picture }));
+  bind(store, "picture", { name: "map-picture" });
 }

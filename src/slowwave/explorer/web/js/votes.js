@@ -1,10 +1,11 @@
 // Section 2: a score, taken apart into the votes of the shared cells and of the picture's own.
 
 import { kindOf } from "explorer/cells.js";
-import { NAMES, choose, equation, find, largest, onChoice, signed, svg, tone } from "explorer/dom.js";
+import { bind } from "explorer/controls.js";
+import { NAMES, brief, equation, find, largest, svg, tone } from "explorer/dom.js";
 
 const SOURCES = { shared: 78, own: 222 };
-const [LEFT, RIGHT, PITCH, THICKEST] = [98, 288, 9, 17];
+const [LEFT, RIGHT, PITCH, THICKEST] = [98, 228, 9, 17];
 const heightOf = (output) => 42 + 72 * output;
 
 function source(run, shown, kind, label) {
@@ -40,25 +41,22 @@ function draw({ run, stage, picture, output }) {
     return [
       svg("circle", { cx: RIGHT + 16, cy: y, r: 19, class: index === output ? "chosen" : "" }),
       svg("text", { x: RIGHT + 16, y: y + 4.5, "text-anchor": "middle", class: "top" }, NAMES[index]),
-      svg("text", { x: RIGHT + 44, y: y + (wins ? -2 : 4.5), class: wins ? "top" : "" }, signed(row.score[picture], 3)),
-      svg("text", { x: RIGHT + 44, y: y + 13, class: "soft" }, wins ? "highest" : ""),
+      svg("text", { x: RIGHT + 42, y: y + (wins ? -2 : 4.5), class: wins ? "top" : "" }, brief(row.score[picture], 3)),
+      svg("text", { x: RIGHT + 42, y: y + 14, class: "soft" }, wins ? "highest" : ""),
     ];
   });
   const label = `Votes for picture ${name}. Output ${NAMES[answers[picture]]} has the highest score.`;
   find("#vote-figure").replaceChildren(
-    svg("svg", { viewBox: "0 8 385 278", role: "img", "aria-label": label },
+    svg("svg", { viewBox: "0 8 325 278", role: "img", "aria-label": label },
       lines, source(run, picture, "shared", "Shared cells"), source(run, picture, "own", `${name}'s own cells`), nodes));
 
-  const { shared, own, score } = outputs[output];
-  const terms = [[shared, "shared cells"], [own[picture], `${name}'s own cells`], [score[picture], `score of ${NAMES[output]}`]];
-  find("#vote-sum").replaceChildren(...equation(terms, 3));
+  const { shared, score } = outputs[output];
+  const captions = ["shared cells", `${name}'s own cells`, `score of ${NAMES[output]}`];
+  find("#vote-sum").replaceChildren(...equation(shared, score[picture], captions, 3));
 }
 
 export function mountVotes(store) {
   const keys = ["stage", "picture", "output"];
-  for (const key of keys) {
-    onChoice(key, (value) => store.set({ [key]: value }));
-    store.watch(["run", key], (state) => choose(key, state[key]));
-  }
+  for (const key of keys) bind(store, key);
   store.watch(["run", ...keys], draw);
 }

@@ -2,42 +2,46 @@
 
 import json
 import re
+from decimal import Decimal
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from slowwave.experiments.patches.model import spend_day
+from slowwave.experiments.patches.model import NAMES, spend_day
+from slowwave.experiments.patches.protocol import PROTOCOL
 from slowwave.experiments.patches.settings import PatchesSettings
+from slowwave.experiments.protocol import Context
 from slowwave.explorer.api import answer
 from slowwave.spiking import night
 
 A, B, C = 0, 1, 2
 
 
-def assert_shows(page, selector, values, decimals):
+def numbers_in(page, selector):
     texts = page.locator(selector).all_text_contents()
     numbers = (re.search(r"\u2212?[\d,]*\.?\d+", text)[0] for text in texts)
-    shown = [float(number.replace("\u2212", "-").replace(",", "")) for number in numbers]
+    return [Decimal(number.replace("\u2212", "-").replace(",", "")) for number in numbers]
+
+
+def assert_shows(page, selector, values, decimals):
+    shown = list(map(float, numbers_in(page, selector)))
     assert shown == pytest.approx(list(np.ravel(values)), abs=0.51 * 10**-decimals)
 
 
-def evening_of(seed=0, **settings):
+def assert_sum(page, box, first, total, decimals):
+    """The ends are the engine's, and the printed figures add up exactly."""
+    assert_shows(page, f"{box} > :is(:first-child, :last-child) b", [first, total], decimals)
+    left, middle, right = numbers_in(page, f"{box} b")
+    assert left + middle == right
+
+
+def evening_of(seed=1, **settings):
     return spend_day(PatchesSettings(**settings), seed)
 
 
 def until(evening, step):
     return night([evening.after_second], evening.stimulus.raster(0, step), evening.rule)
-
-
-def pick(page, **choices):
-    for name, value in choices.items():
-        page.check(f'[name="{name.replace("_", "-")}"][value="{value}"]')
-
-
-def change(page, key, value):
-    page.fill(f'[name="{key}"]', value)
-    page.press(f'[name="{key}"]', "Tab")
 
 
 def test_the_story_by_keyboard(visit, address):
@@ -58,7 +62,7 @@ def test_the_story_by_keyboard(visit, address):
 def test_the_night_plays_unless_motion_is_reduced(visit, served):
     page = visit(served, reduced_motion="no-preference")
     fall_asleep = """() => {
-        document.querySelector('[name=act][value="2"]').click();
+        document.querySelector('[name=act][value=morning]').click();
         return document.querySelector('#caption').textContent;
     }"""
     assert page.evaluate(fall_asleep).startswith("Asleep")
@@ -69,15 +73,41 @@ def test_the_night_plays_unless_motion_is_reduced(visit, served):
 def test_votes_add_up_to_the_score(visit, address):
     page, evening = visit(address), evening_of()
     shared, morning = evening.pictures.all(axis=0), evening.sleep().weights[0]
-    for stage, weights, picture, output in (1, evening.after_second, B, A), (2, morning, A, C):
-        pick(page, stage=stage, picture=picture, output=output)
+    for stage, weights, picture, output in (
+        ("second", evening.after_second, B, A),
+        ("morning", morning, A, C),
+    ):
+        page.pick(stage=stage, picture=NAMES[picture], output=NAMES[output])
         votes = weights[output] * evening.pictures[picture]
-        sums = votes[shared].sum(), votes[~shared].sum(), votes.sum()
-        assert_shows(page, "#vote-sum b", sums, 3)
+        assert_sum(page, "#vote-sum", votes[shared].sum(), votes.sum(), 3)
     lines = page.locator("#vote-figure path.chosen").all()
     assert [line.get_attribute("class").split()[0] for line in lines] == ["positive", "negative"]
     for_c, against_c = (float(line.get_attribute("stroke-width")) for line in lines)
     assert against_c > for_c
+
+
+@pytest.mark.parametrize("query", ["", "?overlap=9&seed=3", "?night.gated=false&night.decay=1"])
+def test_every_printed_sum_adds_up(visit, served, query):
+    sums = visit(served, query).evaluate("""() => {
+        const all = (selector) => [...document.querySelectorAll(selector)];
+        const sums = [];
+        const press = (control) => {
+            control.click();
+            const figuresIn = (sum) => [...sum.querySelectorAll("b")].map((b) => b.textContent);
+            sums.push(...all(".sum").map(figuresIn));
+        };
+        for (const stage of all("[name=stage]")) {
+            press(stage);
+            for (const picture of all("[name=picture]")) {
+                [picture, ...all("[name=output], #spike-on")].forEach(press);
+            }
+        }
+        return sums;
+    }""")
+    assert len(set(map(tuple, sums))) > 48
+    for figures in sums:
+        left, middle, right = (Decimal(figure.replace("\u2212", "-")) for figure in figures)
+        assert left + middle == right
 
 
 def test_single_spikes(visit, address):
@@ -90,8 +120,7 @@ def test_single_spikes(visit, address):
         number = int(page.text_content("#spike-title strong").split()[1])
         before, after = (until(evening, times[number - 1] + n).weights[0][C] for n in (0, 1))
         for kind, mask in cells.items():
-            sums = before[mask].sum(), (after - before)[mask].sum(), after[mask].sum()
-            assert_shows(page, f"#spike-{kind} .sum b", sums, 4)
+            assert_sum(page, f"#spike-{kind} .sum", before[mask].sum(), after[mask].sum(), 4)
             moves |= {(kind, t) for t in page.locator(f"#spike-{kind} .lamp").all_text_contents()}
         page.click("#spike-on")
     assert moves == {("shared", "on•"), ("shared", "off•"), ("own", "on▲"), ("own", "off▼")}
@@ -101,14 +130,34 @@ def test_a_guess_comes_before_the_answer(visit, address):
     page = visit(address)
     expect(page.locator("#guess-form button")).to_be_disabled()
     for overlap, guess, words in (
-        (15, 4, "2 of 4. You guessed 4."),
-        (12, 4, "4 of 4. You were right."),
+        (14, 3, "3 of 4. You were right."),
+        (15, 3, "2 of 4. You guessed 3."),
     ):
-        pick(page, guess_overlap=overlap, guess=guess)
-        expect(page.locator("#overlaps")).to_be_hidden()
+        page.pick(shared=overlap, guess=guess)
+        expect(page.locator("#reveal")).to_be_hidden()
         page.click("#guess-form button")
         expect(page.locator("#guess-result .headline")).to_have_text(words)
-    assert_shows(page, '#overlaps [aria-current="true"] .figure', [100], 0)
+        expect(page.locator("#overlaps")).to_be_hidden()
+    assert_shows(page, "#tally .figure", [0, 0, 100, 0, 0], 0)
+    page.click("#table summary")
+    expect(page.locator("#overlaps")).to_be_visible()
+    assert_shows(page, "#overlaps .figure", [100, 100, 100, 100, 83, 50, 25], 0)
+    assert_shows(page, "#overlaps tr:nth-child(5) td", [50, 83, 80], 0)
+
+
+def test_the_prediction_follows_the_settings_as_the_story_does(visit, served):
+    page = visit(served, "?stage=morning&shared=13&answer=open&table=open&specialists=open")
+    expect(page.locator("#guess-result .headline")).to_have_text("4 of 4.")
+    page.check('[name="night.shuffled"]')
+    page.settle()
+    story = page.locator("#cards .verdict").all_text_contents()
+    assert page.locator("#reveal .verdict").all_text_contents() == story
+    assert page.text_content("#guess-result .headline") == "2 of 4."
+    settings = PatchesSettings(night={"shuffled": True})
+    runs = [PROTOCOL.run("spike-replay", settings, seed, Context()).accuracy for seed in range(100)]
+    assert_shows(page, "#tally .figure", [runs.count(25 * right) for right in (4, 3, 2, 1, 0)], 0)
+    assert_shows(page, "#overlaps tr:nth-child(4) .figure", [np.mean(runs)], 0)
+    assert set(page.locator("#overlaps td:last-child").all_text_contents()) == {"\u2013"}
 
 
 def assert_inspector_shows(page, evening, step):
@@ -142,27 +191,17 @@ def test_stepping_scrubbing_and_playing(visit, address):
     assert "charged >= rule.thresholds[layer]" in page.text_content("#source")
 
 
-def test_settings_live_in_the_address(visit, served):
-    page = visit(served, "?seed=7&second.updates=3#specialists")
-    change(page, "night.inc", "0.001")
-    expect(page).to_have_url(re.compile("night.inc=0.001"))
-    page.uncheck('[name="night.gated"]')
-    expect(page).to_have_url(re.compile("night.gated=false"))
-    page.reload()
-    page.wait_for_selector("#cards .verdict")
-    pick(page, stage=2)
-    evening = evening_of(7, second={"updates": 3}, night={"inc": 0.001, "gated": False})
+def test_settings_reach_the_engine(visit, served):
+    page = visit(served, "?seed=7&second.updates=3&night.gain=2&night.input_rate=40#specialists")
+    page.change("night.inc", "0.001")
+    page.check('[name="night.shuffled"]')
+    page.pick(stage="morning")
+    page.settle()
+    sleep = {"inc": 0.001, "shuffled": True, "gain": 2, "input_rate": 40}
+    evening = evening_of(7, second={"updates": 3}, night=sleep)
     assert_shows(page, "#cards .figure", evening.pictures @ evening.sleep().weights[0].T, 2)
     page.click("#changed button")
-    expect(page).to_have_url(served + "#specialists")
-
-
-def test_a_refused_setting_is_explained_as_text_and_undone(visit, served):
-    page = visit(served, "?seed=<b>1</b>#specialists")
-    expect(page.locator("#problem")).to_contain_text("Setting seed = '<b>1</b>'")
-    change(page, "night.decay", "2")
-    expect(page.locator("#problem")).to_contain_text("less than or equal to 1")
-    expect(page.locator('[name="night.decay"]')).to_have_value("0.999")
+    page.wait_for_address("?stage=morning&specialists=open#specialists")
 
 
 def test_a_night_without_spikes(visit, served):
@@ -173,23 +212,13 @@ def test_a_night_without_spikes(visit, served):
     assert "NaN" not in page.inner_html("main")
 
 
-def test_the_export_is_small_and_says_what_needs_the_engine(visit, exported, export_file):
-    assert export_file.stat().st_size < 10e6
-    page = visit(exported, "?seed=5#specialists")
-    expect(page.locator("#problem")).to_contain_text("needs the engine")
-    expect(page.locator("#settings .needs-engine")).to_be_visible()
-    assert page.locator("#settings input:enabled").count() == 1
-    for overlap in range(10, 17):
-        change(page, "overlap", str(overlap))
-        expect(page.locator("#shared-count")).to_have_text(str(overlap))
-
-
 def test_digits_are_forgotten_and_dreamt_back(visit, address):
     page, stages = visit(address), json.loads(answer("digits", ""))["stages"]
     assert stages[0]["old"] > 90 > 20 > stages[1]["old"]
     assert stages[2]["all"] > 85
-    for stage, words in enumerate(["unseen digits", "it now gets", "of all ten"]):
-        pick(page, digit_stage=stage)
+    captions = {"first": "unseen digits", "second": "it now gets", "morning": "of all ten"}
+    for stage, (name, words) in enumerate(captions.items()):
+        page.pick(digits=name)
         expect(page.locator("#digit-caption")).to_contain_text(words)
         assert_shows(page, ".digit b", stages[stage]["digits"], 0)
     assert page.locator(".digit .dream").count() == 30
@@ -200,29 +229,28 @@ def test_forward_forward_needs_its_sleep(visit, address):
     for rule, awake in ("baseline", 1), ("baseline", 16), ("homeostatic", 16):
         query = f"rule={rule}&awake={awake}"
         final[rule, awake] = json.loads(answer("forward-forward", query))["accuracy"][-1]
-        pick(page, rule=rule, awake=awake)
+        page.pick(rule=rule, awake=awake)
         page.click("#forward-form button")
         expect(page.locator("#forward-caption")).to_contain_text(
             f"{final[rule, awake]:.1f}% ({rule}"
         )
-        assert page.url.endswith(query)
     assert final["baseline", 16] < 40 < 65 < min(final["baseline", 1], final["homeostatic", 16])
 
 
-def test_caffeine_still_learns_where_the_baseline_has_collapsed():
-    baseline, caffeine = (
-        json.loads(answer("forward-forward", f"rule={rule}&awake=16"))["accuracy"][-1]
-        for rule in ("baseline", "caffeine")
-    )
-    assert caffeine > baseline + 20
-
-
-def test_nothing_spills_off_a_phone_and_every_control_has_a_name(visit, served):
-    page = visit(served, "#specialists", viewport={"width": 340, "height": 700})
-    pick(page, guess=2)
-    page.click("#guess-form button")
-    expect(page.locator("#overlaps")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
-    unnamed = """[...document.querySelectorAll('input, select, button, [role=img]')]
-        .filter(node => !(node.ariaLabel || node.labels?.length || node.innerText)).length"""
-    assert page.evaluate(unnamed) == 0
+def test_caffeine_stays_beside_the_baseline_however_often_train_is_pressed(visit, address):
+    page = visit(address)
+    for awake, least in (4, 70), (16, 35):
+        page.pick(rule="baseline", awake=awake)
+        page.click("#forward-form button")
+        page.pick(rule="caffeine")
+        page.click("#forward-form button", click_count=2)
+        page.settle()
+        page.click("#forward-form button")
+        page.settle()
+        expect(page.locator("#accuracy polyline")).to_have_count(2)
+        expect(page.locator("#accuracy p")).to_have_text(
+            f"caffeine, awake {awake} baseline, awake {awake}"
+        )
+        caption = page.text_content("#forward-caption")
+        caffeine, baseline = map(float, re.findall(r"([\d.]+)% \(", caption))
+        assert baseline < 25 < least < caffeine
