@@ -81,7 +81,7 @@ def report(request, browser):
     opened.close()
 
 
-@pytest.mark.parametrize("width", [390, 768, 1280])
+@pytest.mark.parametrize("width", [390, 980, 1280])
 def test_all_text_can_be_read(report, width):
     report.set_viewport_size({"width": width, "height": 844})
     faults = report.evaluate(FAULTS)

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
+from matplotlib.ticker import FixedLocator
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
@@ -89,11 +90,15 @@ class Panel:
 
     def svg(self) -> str:
         figure = Figure(figsize=(WIDTH / 72, self.height / 72))
-        self.draw(figure.add_subplot())
+        axes = figure.add_subplot()
+        self.draw(axes)
         text = io.StringIO()
         with warnings.catch_warnings():
             # The browser draws the text, with fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing")
+            # Matplotlib chooses the ticks by the room, so a later choice might no longer fit.
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_locator(FixedLocator(list(axis.get_majorticklocs())))
             figure.tight_layout(pad=0.5)
             figure.set_layout_engine(None)
             unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))

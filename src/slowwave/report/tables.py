@@ -19,6 +19,7 @@ from slowwave.report.measures import (
 from slowwave.report.naming import Names, spelled
 
 MARKED = (Role.LOWER_BOUND, Role.UPPER_BOUND, Role.CONTROL)
+COSTS = {"bytes_kept": "bytes kept", "negative_passes": "negative batches"}
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ def score_figures(results: Results) -> Figures:
     columns["published"] = list(map(_published, cells))
     verdicts = {True: "agrees", False: "differs", None: ""}
     columns["verdict"] = [verdicts[agrees(cell, shown[0])] for cell in cells]
-    if any(kept := [mean_of(cell, "bytes_kept") for cell in cells]):
-        columns["bytes kept"] = ["" if size is None else f"{size:,.0f}" for size in kept]
+    for key, name in COSTS.items():
+        if any(counts := [mean_of(cell, key) for cell in cells]):
+            columns[name] = ["" if count is None else f"{count:,.0f}" for count in counts]
     notes = ["Mean ± standard deviation over n seeds.", shown[0].note]
     if any(columns["verdict"]):
         notes.append(AGREEMENT_NOTE)

@@ -19,8 +19,8 @@ METHODS = {
     ),
     "caffeine": About(
         Role.PAPER,
-        "A loss that sets positive against negative goodness. Unless rule.paired is false, it runs "
-        "a negative batch beside each positive one, and so is not deprived of negatives.",
+        "A loss that sets positive against negative goodness. When paired, it runs a negative "
+        "batch beside each positive one, and so is not deprived of negatives: compare the counts.",
     ),
     "homeostatic": About(
         Role.SLOWWAVE,
