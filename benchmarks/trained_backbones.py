@@ -9,6 +9,7 @@ import argparse
 import json
 import time
 import warnings
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -28,6 +29,21 @@ WAYS = {
 }
 
 
+class MeanPooled(torch.nn.Module):
+    """A linear head on an encoder's mean token, as sentence encoders are meant to be used."""
+
+    def __init__(self, encoder, classes):
+        super().__init__()
+        self.encoder, self.head = encoder, torch.nn.Linear(encoder.config.hidden_size, classes)
+
+    def forward(self, input_ids, attention_mask):
+        tokens, mask = (
+            self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0],
+            attention_mask[..., None],
+        )
+        return self.head((tokens * mask).sum(1) / mask.sum(1))
+
+
 class Intents:
     """Banking77 in 7 tasks, on all of MiniLM."""
 
@@ -35,11 +51,15 @@ class Intents:
     pretrained = "sentence-transformers/all-MiniLM-L6-v2"
 
     def build(self):
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        from transformers import AutoModel
 
-        self.tokenizer = AutoTokenizer.from_pretrained(self.pretrained)
-        load = AutoModelForSequenceClassification.from_pretrained
-        return load(self.pretrained, num_labels=77, dtype=torch.float32)
+        return MeanPooled(AutoModel.from_pretrained(self.pretrained, add_pooling_layer=False), 77)
+
+    @cached_property
+    def tokenizer(self):
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(self.pretrained)
 
     def batches(self, samples):
         """Shuffled batches of texts of like length, as with the Trainer's `group_by_length`."""
@@ -48,7 +68,10 @@ class Intents:
         for place in torch.randperm(len(groups)):
             texts, labels = (part[groups[place].tolist()] for part in samples)
             tokens = self.tokenizer(list(texts), padding=True, return_tensors="pt")
-            yield dict(tokens), torch.from_numpy(labels)
+            yield (
+                {name: tokens[name] for name in ("input_ids", "attention_mask")},
+                torch.from_numpy(labels),
+            )
 
 
 class IntentsWithLora(Intents):
@@ -57,7 +80,18 @@ class IntentsWithLora(Intents):
     def build(self):
         from peft import LoraConfig, get_peft_model
 
-        return get_peft_model(super().build(), LoraConfig(task_type="SEQ_CLS", r=8))
+        model = super().build()
+        model.encoder = get_peft_model(model.encoder, LoraConfig(r=8))
+        return model
+
+
+class IntentsWithPooler(Intents):
+    """The same under the head that transformers gives BERT, which reads only the first token."""
+
+    def build(self):
+        from transformers import AutoModelForSequenceClassification
+
+        return AutoModelForSequenceClassification.from_pretrained(self.pretrained, num_labels=77)
 
 
 class FromScratch:
@@ -171,7 +205,13 @@ def inherited(seed, unlabelled, validation):
     return {"before": before, "accuracy": trust_cases.marks(model, *test)[0], "nights": [[status]]}
 
 
-CASES = {"intents": Intents, "lora": IntentsWithLora, "scratch": FromScratch, "resnet": ResNet}
+CASES = {
+    "intents": Intents,
+    "lora": IntentsWithLora,
+    "pooler": IntentsWithPooler,
+    "scratch": FromScratch,
+    "resnet": ResNet,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

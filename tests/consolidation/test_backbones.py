@@ -1,6 +1,7 @@
 """Memories that choose their layer, follow a backbone as it is trained, or adopt a model."""
 
 import copy
+import warnings
 
 import numpy as np
 import pytest
@@ -203,3 +204,28 @@ def test_only_trained_or_named_outputs_are_adopted(school):
         memory.observe(copy.deepcopy(model), (X[Y > 7], Y[Y > 7]))
     assert (untrained.classes, named.classes) == ([8, 9], [0, 8, 9])
     assert trained.classes == [0, 1, 2, 3, 8, 9]
+
+
+@pytest.mark.parametrize(("classes", "kept"), [(2, False), (10, True)])
+def test_a_narrow_first_task_cannot_vouch_for_its_change_to_a_pretrained_model(
+    school, classes, kept
+):
+    model = nn.Sequential(nn.Linear(64, 8), nn.Tanh(), nn.Linear(8, 10))
+    memory, first = sw.Memory.of(model), model[0].weight.clone()
+    data = X[Y < classes], Y[Y < classes]
+    school.train(model, *data, steps=100)
+    memory.observe(model, data)
+    with warnings.catch_warnings(action="ignore", category=sw.SleepWarning):
+        sw.sleep(model, memory)
+    assert model[0].weight.equal(first) != kept
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+def test_a_text_models_pooler_is_part_of_its_head_if_it_is_trained(trainable):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=30, num_hidden_layers=1, **sizes)
+    model, memory = transformers.BertForSequenceClassification(config), sw.Memory()
+    model.bert.pooler.requires_grad_(trainable)
+    memory.observe(model, ({"input_ids": torch.randint(30, (40, 6))}, torch.arange(40) % 2))
+    assert memory.at == ("bert.pooler.dense" if trainable else "classifier")

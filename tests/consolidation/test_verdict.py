@@ -256,3 +256,21 @@ def test_a_lone_head_finds_classes_that_differ_only_in_faint_directions(school, 
     assert school.accuracy(model, *samples(range(4), seed=1)) < 0.6
     sw.sleep(model, memory)
     assert school.accuracy(model, *samples(range(4), seed=1)) > 0.9
+
+    size = model.weight.norm().item()
+    for _ in range(3):  # A rate that followed the head's own size would blow it up.
+        with torch.no_grad():
+            model.weight[:2] = 0
+        sw.sleep(model, memory)
+    assert school.accuracy(model, *samples(range(4), seed=1)) > 0.9
+    assert model.weight.norm() < 3 * size
+
+
+@pytest.mark.parametrize("scale", [1, 100, 10_000])
+def test_a_loss_is_seen_however_large_the_logits(school, forgetful, scale):
+    model, memory = forgetful
+    with torch.no_grad():
+        model[2].weight *= scale
+        model[2].bias *= scale
+    assert sw.sleep(model, memory).changed
+    assert school.accuracy(model, *school.samples(seed=1)) > 0.9

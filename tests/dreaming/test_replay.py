@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import torch
 
-from slowwave.dreaming.replay import WARM_UP_STEPS, replay
+from slowwave.dreaming.replay import WARM_UP_STEPS, Recipe, replay
 
 
 def test_it_takes_the_steps_of_adam_whatever_the_memory_order():
@@ -21,6 +21,25 @@ def test_it_takes_the_steps_of_adam_whatever_the_memory_order():
         optimizer.step()
     torch.testing.assert_close(ours, theirs)
     assert ours.grad is None
+
+
+def test_a_recipe_gives_the_steps_of_adamw():
+    ours, theirs = ([torch.ones(3, requires_grad=True) for _ in range(2)] for _ in range(2))
+
+    def loss(first, second):
+        return (first * torch.arange(3) - second.sin()).square().sum()
+
+    recipe = Recipe(beta1=0.8, beta2=0.9, cool_down=0.5, decay=np.array([0.3, 0]))
+    replay(loss, ours, itertools.repeat(ours), 40, 0.1, warm_up=1, recipe=recipe)
+    groups = [{"params": theirs[:1], "weight_decay": 0.3}, {"params": theirs[1:]}]
+    optimizer = torch.optim.AdamW(groups, betas=(0.8, 0.9), weight_decay=0)
+    for step in range(40):
+        for group in optimizer.param_groups:
+            group["lr"] = 0.1 * min(1, (40 - step) / 20)
+        optimizer.zero_grad()
+        loss(*theirs).backward()
+        optimizer.step()
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
 
 
 def test_steps_too_small_for_bfloat16_add_up():

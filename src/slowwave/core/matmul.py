@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
@@ -18,7 +18,19 @@ ONEDNN_FROM = 1 << 19
 USE_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the device multiplies it natively, and float32 elsewhere."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # not in old releases
+        native = device.type == "cpu" and capabilities.get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32
+
+
 def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    if not (b.is_contiguous() or b.T.is_contiguous()):  # Gaps make it a thousand times slower.
+        b = b.contiguous()
     # A private operator. `benchmarks/forward_forward.py speed` shows what it gains.
     result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
     return result
@@ -80,6 +92,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 class FastProducts(TorchFunctionMode):
     """Within `with FastProducts():`, the `Linear` layers of any model use `linear`."""
 
+    def linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return linear(input, weight, bias)
+
     def __torch_function__(
         self,
         func: Callable[..., Any],
@@ -87,5 +102,6 @@ class FastProducts(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        plain = all(kind in (Tensor, torch.nn.Parameter) for kind in types)
-        return (linear if func is functional.linear and plain else func)(*args, **(kwargs or {}))
+        if func is functional.linear and all(kind in (Tensor, nn.Parameter) for kind in types):
+            func = self.linear
+        return func(*args, **(kwargs or {}))

@@ -3,13 +3,14 @@
 `torch.optim.Adam` makes its state late, and imports the compiler, which takes seconds.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 Rate = float | NDArray[np.float64]
 """One for all parameters, or one for each."""
@@ -19,10 +20,17 @@ class Adam:
     """Changes parameters in place, and does not touch their `.grad`.
 
     Those of half precision follow a float32 copy, since most steps are too small to register.
+    `decay` is AdamW's weight decay.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], beta2: float = 0.999) -> None:
-        self.parameters, self.beta2 = list(parameters), beta2
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        beta2: float = 0.999,
+        beta1: float = 0.9,
+        decay: Rate = 0.0,
+    ) -> None:
+        self.parameters, self.beta1, self.beta2, self.decay = list(parameters), beta1, beta2, decay
         self.weights = [
             p.detach().to(torch.promote_types(p.dtype, torch.float32)) for p in self.parameters
         ]
@@ -32,29 +40,33 @@ class Adam:
 
     @torch.no_grad()
     def step(self, grads: Sequence[Tensor], rate: Rate) -> None:
-        if isinstance(rate, np.ndarray):
-            for index, own in enumerate(rate.tolist()):
-                self._update(slice(index, index + 1), grads, own)
-        else:
-            self._update(slice(None), grads, rate)
+        groups = defaultdict(list)
+        for index, (_, *own) in enumerate(np.broadcast(range(len(self.weights)), rate, self.decay)):
+            groups[tuple(map(float, own))].append(index)
+        for (own_rate, decay), group in groups.items():
+            self._update(group, grads, own_rate, decay)
         for parameter, weight in zip(self.parameters, self.weights, strict=True):
             if parameter.dtype != weight.dtype:
                 parameter.copy_(weight)
 
-    def _update(self, part: slice, grads: Sequence[Tensor], rate: float) -> None:
-        adam(
-            self.weights[part],
-            list(map(_laid_out_like, grads[part], self.weights[part])),
-            self.means[part],
-            self.squares[part],
+    def _update(self, group: list[int], grads: Sequence[Tensor], rate: float, decay: float) -> None:
+        weights, grads, means, squares, steps = (
+            [tensors[index] for index in group]
+            for tensors in (self.weights, grads, self.means, self.squares, self.steps)
+        )
+        adamw(
+            weights,
+            list(map(_laid_out_like, grads, weights)),
+            means,
+            squares,
             [],
-            self.steps[part],
+            steps,
             fused=True,
             lr=rate,
-            beta1=0.9,
+            beta1=self.beta1,
             beta2=self.beta2,
             eps=1e-8,
-            weight_decay=0.0,
+            weight_decay=decay,
             amsgrad=False,
             maximize=False,
         )

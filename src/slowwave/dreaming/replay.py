@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -11,6 +11,15 @@ from slowwave.core.optimiser import Adam, Rate
 from slowwave.core.progress import track
 
 WARM_UP_STEPS = 20
+
+
+class Recipe(NamedTuple):
+    """Adam's betas, the share of the steps over which the rate falls, and the weight decay."""
+
+    beta1: float = 0.9
+    beta2: float = 0.99
+    cool_down: float = 1.0
+    decay: Rate = 0.0
 
 
 class Checkpoint(Protocol):
@@ -31,17 +40,19 @@ def replay(
     learning_rate: Rate,
     *,
     warm_up: int = WARM_UP_STEPS,
+    recipe: Recipe = Recipe(),  # noqa: B008
     progress: bool = False,
     checkpoint: Checkpoint | None = None,
 ) -> None:
     """Take Adam steps on `loss(*batch)`, at a rate that warms up and then falls to zero."""
-    adam = Adam(parameters, beta2=0.99)
+    adam = Adam(parameters, recipe.beta2, recipe.beta1, recipe.decay)
     done = checkpoint.restore(adam) if checkpoint else 0
     batches = islice(batches, done, None)
     for step in track(range(done, steps), "Dream replay", progress):
         with torch.enable_grad():
             grads = torch.autograd.grad(loss(*next(batches)), parameters, materialize_grads=True)
-        adam.step(grads, learning_rate * (min(1, (step + 1) / warm_up) * (1 - step / steps)))
+        factor = min(1, (step + 1) / warm_up) * min(1, (1 - step / steps) / recipe.cool_down)
+        adam.step(grads, learning_rate * factor)
         del grads  # or two sets would be alive during the next step
         if checkpoint:
             checkpoint.save(adam, step + 1)

@@ -46,7 +46,10 @@ def point_at(model: nn.Module, inputs: Inputs, at: str) -> SplitPoint:
 
 
 def _head(model: nn.Module, inputs: Inputs) -> SplitPoint:
-    """The first of the `Linear` layers that lead, side by side in one module, to the scores."""
+    """The first of the `Linear` layers that lead, side by side in one module, to the scores.
+
+    In a text model, a trainable one elsewhere counts too: BERT's pooler loses what its input knew.
+    """
     try:
         trace = Trace(model, inputs)
     except (RuntimeError, TypeError, IndexError) as error:
@@ -55,7 +58,8 @@ def _head(model: nn.Module, inputs: Inputs) -> SplitPoint:
     chain = next((chain for chain in trace.chains if chain[-1] == last), [])
     obstacle = "It has no Linear layer."
     for name in chain:
-        if layer_of(name) == layer_of(last):
+        trainable = model.get_parameter(f"{name}.weight".lstrip(".")).requires_grad
+        if layer_of(name) == layer_of(last) or (trainable and takes_tokens(model, inputs)):
             try:
                 point = point_at(model, inputs, name)
             except InputError as error:

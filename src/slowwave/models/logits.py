@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from slowwave.core.matmul import FastProducts
 from slowwave.models.split import Split
 
 SQUASHES = (torch.relu, torch.sigmoid, torch.tanh, lambda logits: logits.softmax(1))
@@ -30,9 +31,10 @@ class Logits:
                     fitting = (one for one in SQUASHES if torch.allclose(one(logits), scores))
                     self._squash = next(fitting, None)
 
-    def __call__(self, rows: Tensor) -> Tensor:
+    def __call__(self, rows: Tensor, mode: FastProducts | None = None) -> Tensor:
         squashed = self.head and self._squash
-        logits = (self._around(self.head, rows)[2] if squashed else self.split(rows)).float()
+        logits = self._around(self.head, rows, mode)[2] if squashed else self.split(rows, mode)
+        logits = logits.float()
         if logits.shape[1] == 1:  # A lone logit is that of class 1 against class 0.
             return functional.pad(logits, (1, 0))
         # Behind a ReLU the right class must also beat zero, so zero competes as one more class.
@@ -49,9 +51,11 @@ class Logits:
         parts = torch.split(rows, self.split.batch_size(512))
         return torch.cat([self._around(self.head, part)[1].float().cpu() for part in parts])
 
-    def _around(self, layer: nn.Module | None, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _around(
+        self, layer: nn.Module | None, rows: Tensor, mode: FastProducts | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The model's scores, and the layer's input and output on the way to them."""
         assert layer is not None
         seen: list[Tensor] = []
         with layer.register_forward_hook(lambda _, x, out: seen.extend([x[0], out.clone()])):
-            return self.split(rows), seen[-2], seen[-1]
+            return self.split(rows, mode), seen[-2], seen[-1]

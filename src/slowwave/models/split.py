@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from slowwave.core.errors import InputError
+from slowwave.core.matmul import FastProducts
 from slowwave.dreaming.token_sets import GIST_TOKENS
 from slowwave.models.batches import Inputs
 from slowwave.models.forward import call, layer_named, placement
@@ -18,7 +19,7 @@ from slowwave.models.tracing import Trace
 from slowwave.models.validation import check_scores, check_shape, check_values, differ
 
 BATCH_VALUES = 1 << 22
-TOKENS_COST = 8
+MOST_TOKEN_SETS = 64
 WIDEST_WHOLE_TOKENS = 4096
 """Up to so many numbers a sample, a memory can afford to keep each token in its place."""
 
@@ -57,11 +58,11 @@ class Split:
         except (RuntimeError, ValueError, IndexError):  # `forward` uses the size of its batch.
             self._one_blank_serves = False
 
-    def __call__(self, dreams: Tensor) -> Tensor:
+    def __call__(self, dreams: Tensor, mode: FastProducts | None = None) -> Tensor:
         shape = self.point.shape
         dreams = dreams.reshape(len(dreams), *([-1, shape[1]] if self.point.tokens else shape))
         if self.point.at is None:
-            return call(self.model, dict.fromkeys(self.point.arguments, dreams))
+            return call(self.model, dict.fromkeys(self.point.arguments, dreams), mode)
         layer = layer_named(self.model, self.point.at)
         dreams = dreams.to(placement(layer, self.model), copy=True)
         rows = 1 if self._one_blank_serves else len(dreams)
@@ -71,7 +72,7 @@ class Split:
             for module, reply in self._replies[rows].items():
                 stack.enter_context(_answering(module, reply))
             stack.enter_context(layer.register_forward_pre_hook(lambda _, a: (dreams, *a[1:])))
-            return call(self.model, self.point.blank_inputs(rows))
+            return call(self.model, self.point.blank_inputs(rows), mode)
 
     @cached_property
     def trace(self) -> Trace:
@@ -120,8 +121,8 @@ class Split:
 
     def batch_size(self, wanted: int) -> int:
         """`wanted`, or fewer if dreams are as large as photographs, or have many tokens."""
-        share = wanted // TOKENS_COST if self.point.tokens else wanted
-        return max(16, min(share, BATCH_VALUES // self.features))
+        most = MOST_TOKEN_SETS if self.point.tokens else wanted
+        return max(16, min(wanted, most, BATCH_VALUES // self.features))
 
     def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Real samples as they reach the layer, in flat float32 rows, and their scores."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from slowwave.core.errors import InputError
 from slowwave.dreaming.gaussian.sampler import Dreamer
@@ -46,9 +47,16 @@ class Reservoir:
         self._parts: list[tuple[Tensor, ...]] = []
         self._generator = torch.Generator().manual_seed(0)
         self._waiting = self._kept = 0
+        self._bars = torch.ones(0, dtype=torch.float64)
 
     def add(self, rows: Tensor, labels: Tensor) -> None:
         keys = torch.rand(len(rows), generator=self._generator, dtype=torch.float64)
+        # A class keeps its rows of lowest key, so one that is full lets few more in.
+        self._bars = functional.pad(
+            self._bars, (0, max(0, int(labels.max()) + 1 - len(self._bars))), value=1
+        )
+        if not (hopeful := keys < self._bars[labels]).all():
+            rows, labels, keys = rows[hopeful], labels[hopeful], keys[hopeful]
         self._parts.append((rows, labels, keys))
         self._waiting += rows.numel()
         if self._waiting > max(MOST_VALUES, self._kept):
@@ -59,7 +67,9 @@ class Reservoir:
         order = (labels + keys).argsort()
         counts = torch.unique(labels, return_counts=True)[1]
         ranks = torch.arange(len(order)) - (counts.cumsum(0) - counts).repeat_interleave(counts)
-        chosen = order[ranks < rows_per_class(len(counts), rows.shape[1])]
+        most = rows_per_class(len(counts), rows.shape[1])
+        chosen, last = order[ranks < most], order[ranks == most - 1]
+        self._bars[labels[last]] = keys[last]
         self._parts = [(rows[chosen], labels[chosen], keys[chosen])]
         self._waiting, self._kept = 0, self._parts[0][0].numel()
         return LabelledRows(*self._parts[0][:2])

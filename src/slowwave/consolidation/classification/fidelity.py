@@ -8,7 +8,7 @@ from torch import Tensor
 
 from slowwave.consolidation.classification.evaluation import DreamTestSet, LabelledRows
 from slowwave.consolidation.classification.records import ClassRecord
-from slowwave.consolidation.classification.training import DreamTraining
+from slowwave.consolidation.classification.training import DreamTraining, answers_one_hot
 from slowwave.consolidation.classification.verdict import Calibration
 from slowwave.core.metrics import recall
 from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES
@@ -20,7 +20,7 @@ from slowwave.models.logits import Logits
 MOST_DISTORTION = 0.08
 """Faithful dreams stay below 0.03, and dreams of photographs reach 0.2 and more."""
 
-REHEARSAL_STEPS = 100
+REHEARSAL_STEPS = 60
 PRIOR_ROWS = 5
 """A recall on real rows leans towards that on dreams, as if this many more rows had agreed."""
 
@@ -31,15 +31,14 @@ def measured(
     records: Mapping[int, ClassRecord],
     real: LabelledRows,
     task: int,
-    one_hot: bool,
-) -> dict[int, ClassRecord]:
-    """The records, with those of the classes in `real` brought up to date."""
+) -> tuple[dict[int, ClassRecord], bool]:
+    """The records, with those of the classes in `real` brought up to date, and whether the model
+    answers with ones and zeros."""
     classes, counts = list(records), {label: int(one.samples) for label, one in records.items()}
-    test, training = (
-        DreamTestSet(dreamer, classes),
-        DreamTraining(logits, dreamer, counts, one_hot=one_hot),
-    )
+    test = DreamTestSet(dreamer, classes)
     dreamt, seen = logits.of_many(test.dreams), logits.of_many(real.rows)
+    one_hot = answers_one_hot(seen, real.labels)
+    training = DreamTraining(logits, dreamer, counts, one_hot=one_hot)
     calibration = Calibration(dreamt, records, training.priors)
     earlier = calibration.losses(torch.tensor([one.best_task for one in records.values()]))[0]
     losses = calibration.losses(task)[0]
@@ -62,7 +61,7 @@ def measured(
     for label in present:
         before, after = (_ratio(rows[label], r[label], d[label]) for r, d in (trained, slept))
         new[label] = new[label]._replace(trained_ratio=before, slept_ratio=after)
-    return new
+    return new, one_hot
 
 
 def are_faithful(records: Mapping[int, ClassRecord]) -> bool:
@@ -92,7 +91,8 @@ def _rehearsed(training: DreamTraining, *tests: LabelledRows) -> list[np.ndarray
         if parameters:
             plan = training.plan()
             rate = plan.learning_rate * plan.paces
-            replay(plan.loss, plan.parameters or parameters, plan.batches, REHEARSAL_STEPS, rate)
+            trained = plan.parameters or parameters
+            replay(plan.loss, trained, plan.batches, REHEARSAL_STEPS, rate, recipe=plan.recipe)
             plan.finish()
         return [recall(training.logits.of_many(rows).argmax(1), labels) for rows, labels in tests]
     finally:

@@ -19,7 +19,7 @@ LEAST_GAIN = 0.02
 """More of the change is kept only if that promises so much more accuracy."""
 
 SLACK = 0.02
-"""A model within so much accuracy of a new head on its own backbone has lost nothing."""
+"""A model within so much accuracy of a new head on the best backbone has lost nothing."""
 
 SHRINKAGE = 0.01
 
@@ -60,11 +60,13 @@ def choose_share(
         accuracies.append(priors @ recall(_cross_validated(train, test, truth), truth)[classes])
 
     as_it_is = recall(logits.of_many(test).argmax(1), truth)[classes]
+    # Earlier classes show what a change does to classes that it was not trained on. Without any,
+    # the outputs still to be taught are taken to lose as much as the task's own classes gain.
+    weight = 1 if dreams else 2 * len(classes) / logits.split.outputs - 1
     best = 0
     for index, accuracy in enumerate(accuracies):
-        best = index if accuracy > accuracies[best] + LEAST_GAIN else best
-    # The map's errors cost even a sound model accuracy, as they cost the discriminant.
-    if priors @ as_it_is > accuracies[-1] - SLACK:
+        best = index if max(weight, 0) * (accuracy - accuracies[best]) > LEAST_GAIN else best
+    if weight == 1 and priors @ as_it_is > max(accuracies) - SLACK:
         best = len(real) - 1
     log.info("Accuracy expected for the shares %s: %s", SHARES, np.round(accuracies, 3))
     return Choice(best, transports[best], as_it_is)
@@ -77,12 +79,17 @@ def _cross_validated(train: Tensor, test: Tensor, labels: Tensor) -> Tensor:
     for half in (even, ~even) if len(labels) > 1 else ():
         classes, places = torch.unique(labels[~half], return_inverse=True)
         rows = train[~half].double()
-        sums = rows.new_zeros(len(classes), rows.shape[1]).index_add_(0, places, rows)
-        means = sums / places.bincount()[:, None]
+        means = centres(rows, places)
         weights = torch.linalg.solve(shrunk_covariance(rows - means[places]), means.T)
         scores = test[half].double() @ weights - (means.T * weights).sum(0) / 2
         answers[half] = classes[scores.argmax(1)]
     return answers
+
+
+def centres(rows: Tensor, places: Tensor) -> Tensor:
+    """The mean row of each group, where `places` numbers the groups from 0 with no gap."""
+    sizes = places.bincount()
+    return rows.new_zeros(len(sizes), rows.shape[1]).index_add_(0, places, rows) / sizes[:, None]
 
 
 def shrunk_covariance(deviations: Tensor, shrinkage: float = SHRINKAGE) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from slowwave.consolidation.classification.evaluation import LabelledRows
-from slowwave.consolidation.classification.following import shrunk_covariance
+from slowwave.consolidation.classification.following import centres, shrunk_covariance
 from slowwave.consolidation.classification.observing import empty_summary, observe
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.classification.summary import BACKBONE, ClassSummary
@@ -136,8 +136,7 @@ class Inheritance:
         """Rows for each class. In discriminant analysis, a class's centre lies along its weights
         times the covariance. The new task lends that, and how far apart classes lie."""
         rows, (labels, places) = real.rows, torch.unique(real.labels, return_inverse=True)
-        means = rows.new_zeros(len(labels), rows.shape[1]).index_add_(0, places, rows)
-        deviations = rows - (means / places.bincount()[:, None])[places]
+        deviations = rows - centres(rows, places)[places]
         weights = self.head[classes, :-1] - self.head[classes, :-1].mean(0)
         offsets = weights @ shrunk_covariance(rows - rows.mean(0), SHRINKAGE)
         between = rows.var(0, correction=0).sum() - deviations.var(0, correction=0).sum()

@@ -15,7 +15,6 @@ from slowwave.consolidation.classification.fidelity import are_faithful, measure
 from slowwave.consolidation.classification.following import SHARES, choose_share
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.classification.summary import ClassSummary, Downscaling
-from slowwave.consolidation.classification.training import answers_one_hot
 from slowwave.core.progress import log, track
 from slowwave.dreaming.gaussian.fit import DEFAULT_BUDGET, Gatherer, Statistics
 from slowwave.dreaming.token_sets import TokenSets
@@ -178,8 +177,7 @@ class _Task:
             backbone=backbone.movable(model, self._names),
         )
         logits, real = Logits(self._split), self.reservoir.sample()
-        one_hot = answers_one_hot(logits.of_many(real.rows), real.labels)
-        records = measured(logits, new.dreamer(0), new.records, real, old.tasks, one_hot)
+        records, one_hot = measured(logits, new.dreamer(0), new.records, real, old.tasks)
         return replace(new, records=records, one_hot=one_hot)
 
 

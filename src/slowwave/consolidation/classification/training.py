@@ -1,6 +1,8 @@
 """How a classifier is trained on dreams."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,19 +14,39 @@ from slowwave.consolidation.classification.whitening import WhitenedChange
 from slowwave.consolidation.objectives.base import Priors, ReplayPlan
 from slowwave.core.checks import number
 from slowwave.core.errors import InputError, listed
+from slowwave.core.matmul import FastProducts
 from slowwave.core.optimiser import Rate
 from slowwave.dreaming.gaussian.sampler import Dreamer
+from slowwave.dreaming.preconditioning import Preconditioned
+from slowwave.dreaming.replay import Recipe
 from slowwave.dreaming.token_sets import thinned
 from slowwave.models.logits import Logits
 from slowwave.models.split import layer_of
 
-BATCH_SIZE = 256
-DREAMS_PER_SAMPLE = 4
-STEPS = (300, 1000)
-RATE_PER_USUAL_WEIGHT = 0.12
-RATE_PER_ACTUAL_WEIGHT = 0.03
+
+class Effort(NamedTuple):
+    """How long and how fast a night trains. The rate is a share of a weight's usual size."""
+
+    batch_size: int
+    dreams_per_sample: float
+    steps: tuple[int, int]
+    rate: float
+
+
+ON_VECTORS = Effort(batch_size=384, dreams_per_sample=1.8, steps=(200, 700), rate=0.18)
+"""About the cost of one epoch on the real samples."""
+
+ON_TOKENS = Effort(batch_size=32, dreams_per_sample=4, steps=(300, 1000), rate=0.12)
 BLOCK_PACE = 0.02
 MOST_WHITENED = 2048
+WHITENED_RATE = 0.12
+KEPT_SHARES = (1.0, 0.5, 0.2, 0.05, 0.0)
+
+RECIPE = Recipe(beta1=0.8, beta2=0.9, cool_down=0.6)
+"""The first gradients of a damaged model are huge, so Adam must forget them quickly."""
+
+DECAY_PER_STEP = 0.004
+"""Of wide layers, at the usual rate's peak. It clears away what the last task overlearned."""
 
 ONE_HOT_ERROR = 0.3
 ONE_HOT_SHARPNESS, ONE_HOT_SMOOTHING = 4.0, 0.1
@@ -53,11 +75,13 @@ class DreamTraining:
         self.offsets = torch.zeros_like(logits(self.split.probe)[0])
         self.offsets[list(counts)] = (self.shares / self.priors).log().to(self.offsets)
 
-    def loss(self, dreams: Tensor, labels: Tensor, sharpness: float = 1) -> Tensor:
+    def loss(
+        self, dreams: Tensor, labels: Tensor, sharpness: float = 1, mode: FastProducts | None = None
+    ) -> Tensor:
         smoothing = 0.0
         if self._one_hot:
             sharpness, smoothing = sharpness * ONE_HOT_SHARPNESS, ONE_HOT_SMOOTHING
-        scores = sharpness * self.logits(dreams) + self.offsets
+        scores = sharpness * self.logits(dreams, mode) + self.offsets
         return functional.cross_entropy(scores, labels.to(scores.device), label_smoothing=smoothing)
 
     def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
@@ -68,24 +92,48 @@ class DreamTraining:
             yield dreams, labels
 
     def plan(self, batch_size: int | None = None) -> ReplayPlan:
-        usual = self.split.batch_size(BATCH_SIZE)
-        size = batch_size or usual
-        steps = (
-            DREAMS_PER_SAMPLE * self._samples // (usual if self.split.point.tokens else BATCH_SIZE)
+        effort = ON_TOKENS if self.split.point.tokens else ON_VECTORS
+        size = batch_size or self.split.batch_size(effort.batch_size)
+        steps = effort.dreams_per_sample * self._samples / effort.batch_size
+        steps, rate = int(np.clip(steps, *effort.steps)), effort.rate * self._weight_size()
+        plan = ReplayPlan(self.loss, self.batches(size), size, steps, rate)
+        if self.split.point.tokens:
+            return plan._replace(paces=self._paces())
+        if not self._one_hot and (change := self._whitened_change()):
+            return self._whitened(plan, change)
+        mode = Preconditioned(self.split.parameters.values())
+        decay = DECAY_PER_STEP / plan.learning_rate * self._in_use(mode.weights)
+        return plan._replace(
+            loss=partial(self.loss, mode=mode), recipe=RECIPE._replace(decay=decay)
         )
-        steps = int(np.clip(steps, *STEPS))
-        plan = ReplayPlan(self.loss, self.batches(size), size, steps, self._rate(), self._paces())
-        if self._one_hot or (change := self._whitened_change()) is None:
-            return plan
+
+    def _in_use(self, weights: Collection[Tensor]) -> Rate:
+        """1 for each of these weights that shapes the logits, unlike a second head's."""
+        parameters = list(self.split.parameters.values())
+        with torch.enable_grad():
+            total = self.logits(self.split.probe).sum()
+            grads = torch.autograd.grad(total, parameters, allow_unused=True)
+        used = [
+            grad is not None and p in weights for p, grad in zip(parameters, grads, strict=True)
+        ]
+        return np.array(used, float)
+
+    def _whitened(self, plan: ReplayPlan, change: WhitenedChange) -> ReplayPlan:
+        # A head that was fitted to faint directions answers later classes wildly.
+        sample = next(plan.batches)
+        change.kept = min(KEPT_SHARES, key=lambda share: float(self.loss(*sample, share)))
 
         def loss(dreams: Tensor, labels: Tensor) -> Tensor:
             with torch.no_grad():
-                scores = self.logits(dreams) + self.offsets
+                scores = change.kept * self.logits(dreams) + self.offsets
             return functional.cross_entropy(
                 scores + change.logits(dreams), labels.to(scores.device)
             )
 
-        return plan._replace(loss=loss, parameters=change.parameters, finish=change.apply)
+        rate = WHITENED_RATE / self.split.features**0.5  # The head's own size says nothing here.
+        return plan._replace(
+            loss=loss, learning_rate=rate, parameters=change.parameters, finish=change.apply
+        )
 
     def _whitened_change(self) -> WhitenedChange | None:
         """Only for a head that is the whole of what lies above the layer, and is all trainable."""
@@ -107,19 +155,17 @@ class DreamTraining:
 
     def _paces(self) -> Rate:
         """At the rate that a head needs, a transformer's blocks would lose their pretraining."""
-        if not self.split.point.tokens:
-            return 1.0
         head, names = self.split.trace.linears[-1:], self.split.parameters
         return np.array([1 if layer_of(name) in head else BLOCK_PACE for name in names])
 
-    def _rate(self) -> float:
-        """A share of the usual size of a weight, 1 / sqrt(inputs), or of its actual size."""
+    def _weight_size(self) -> float:
+        """The usual size of a weight, 1 / sqrt(inputs), unless the actual ones are far larger."""
         parameters = list(self.split.parameters.values())
         weights = [parameter for parameter in parameters if parameter.ndim > 1] or parameters
         count = sum(weight.numel() for weight in weights)
         usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
         actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
-        return float(max(RATE_PER_USUAL_WEIGHT * usual, RATE_PER_ACTUAL_WEIGHT * actual))
+        return float(max(usual, actual / 4))
 
 
 def answers_one_hot(scores: Tensor, labels: Tensor) -> bool:

@@ -26,7 +26,7 @@ TOLERANCE = 0.005
 LEAST_TOLERANCE, SHARE_OF_LOSS = 0.002, 0.15
 """Dreams that are nearly all answered rightly show a loss only faintly, so less is tolerated."""
 
-ROUNDS = 15
+ROUNDS, WIDEST_START = 15, 5.0
 MOST_VALUES = 1 << 22
 
 
@@ -60,12 +60,13 @@ class Calibration:
         scores = (scores - scores.amax(1, keepdim=True)).clamp(min=-1e4)
         most = max(4, MOST_VALUES // len(classes) ** 2)
         scores = scores.view(len(classes), -1, len(classes) + 1)[:, :most]
-        self._plain = self._fit(
-            scores, functional.pad((self.shares / priors.float()).log(), (0, 1))
-        )
         # Centred, the offsets hardly depend on the temperature, and the fit converges quickly.
         own = scores[..., :-1] - scores[..., :-1].mean(2, keepdim=True)
-        self._fitted = self._fit(own - self.shares @ own.mean(1), None)
+        # From too sharp a start, the offsets would run away.
+        start = (WIDEST_START / own.std()).clamp(max=1).nan_to_num(1)
+        offsets = functional.pad((self.shares / priors.float()).log(), (0, 1))
+        self._plain = self._fit(start * scores, offsets)
+        self._fitted = self._fit(start * (own - self.shares @ own.mean(1)), None)
 
     def losses(self, task: Tensor | float) -> tuple[Tensor, Tensor]:
         """Each dream's loss, and whether it is answered rightly, among the classes known at a task.
@@ -88,7 +89,9 @@ class Calibration:
         free = (classes - 1) * self.shares.square().sum() / (2 * dreams)
         loss = float(self.shares @ plain[0].mean(1))
         tolerance = min(TOLERANCE + float(free), LEAST_TOLERANCE + SHARE_OF_LOSS * loss)
-        return Forgetting(float(bias + drift.clamp(min=0)), tolerance + float(chance), float(lost))
+        return Forgetting(
+            float(bias.clamp(min=0) + drift.clamp(min=0)), tolerance + float(chance), float(lost)
+        )
 
     def _fit(self, scores: Tensor, fixed_offsets: Tensor | None) -> Tensor:
         """Newton's steps for the temperature, and iterative scaling for offsets that are free."""

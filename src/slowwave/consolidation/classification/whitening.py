@@ -16,10 +16,15 @@ GAIN = 2.0
 
 
 class WhitenedChange:
-    """A change to a `Linear` layer, learned in coordinates in which its inputs are white."""
+    """A change to a `Linear` layer, learned in coordinates in which its inputs are white.
+
+    Attributes:
+        kept: The share of the layer's present weights that the change is added to.
+    """
 
     def __init__(self, head: nn.Linear, mean: Tensor, matrix: Tensor) -> None:
         self._head, self._mean, self._matrix = head, mean, matrix
+        self.kept = 1.0
         self.parameters = [
             matrix.new_zeros(shape).requires_grad_()
             for shape in (head.weight.shape, [head.out_features])
@@ -45,6 +50,6 @@ class WhitenedChange:
     @torch.no_grad()
     def apply(self) -> None:
         weight = self.parameters[0] @ self._matrix.T
-        self._head.weight.add_(weight)
+        self._head.weight.mul_(self.kept).add_(weight)
         if self._head.bias is not None:
-            self._head.bias.add_(GAIN * self.parameters[1] - weight @ self._mean)
+            self._head.bias.mul_(self.kept).add_(GAIN * self.parameters[1] - weight @ self._mean)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.verdict import Report
 from slowwave.core.optimiser import Rate
-from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint
+from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint, Recipe
 from slowwave.models.batches import Adapter
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class ReplayPlan(NamedTuple):
     paces: Rate = 1.0
     parameters: Sequence[Tensor] | None = None
     warm_up: int = WARM_UP_STEPS
+    recipe: Recipe = Recipe()
     checkpoint: Checkpoint | None = None
     finish: Callable[[], None] = lambda: None
     """Moves what was learned into the model, if `parameters` are not its own."""

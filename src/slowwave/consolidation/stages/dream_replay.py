@@ -13,12 +13,12 @@ class DreamReplay:
     """Train on dreams with Adam: towards a classifier's labels, or a language model's teachers.
 
     Args:
-        steps: Batches to train on. By default there are four dreams for each sample observed,
-            in 300 to 1,000 steps.
+        steps: Batches to train on. By default there are 1.8 dreams for each sample observed,
+            in 200 to 700 steps.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
-            size of their weights: about 0.005 for a 784-400-400-10 network. On dreams of
+            size of their weights: about 0.007 for a 784-400-400-10 network. On dreams of
             tokens it is the head's, and the blocks learn at a fiftieth of it.
-        batch_size: Dreams in a batch. By default 256, or 32 if they are tokens, and fewer if
+        batch_size: Dreams in a batch. By default 384, or 32 if they are tokens, and fewer if
             they are very large.
 
     For a language model, `batch_size` counts the tokens of each teacher, 320 by default. The steps
@@ -48,6 +48,7 @@ class DreamReplay:
             steps,
             rate * plan.paces,
             warm_up=plan.warm_up,
+            recipe=plan.recipe,
             progress=context.progress,
             checkpoint=plan.checkpoint,
         )

@@ -155,7 +155,7 @@ class Gatherer:
             axes=min(whole.axes, distinct // SAMPLES_PER_DIRECTION),
             components=max(1, round(whole.components * distinct / count)),
         )
-        self._fold(label, measure(rows, distinct, own, self._generator))
+        self._fold(label, measure(rows, distinct, own, self._generator, count // distinct))
 
     def _fold_centres(self, groups: dict[int, tuple[Tensor, int]]) -> None:
         """Of a group too small to hide its rows, only a blurred centre is kept."""

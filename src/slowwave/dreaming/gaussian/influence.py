@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from slowwave.core.matmul import product
 from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES, Bounds, normal
 
 PROJECTIONS, CELLS = 8, 4096
@@ -16,6 +17,7 @@ MOST_COPIES = 3
 EXTREMES = 3
 """A feature's limits rest on this many rows."""
 
+BLOCKS = 128
 BLUR = 0.5
 """The least distance from a small group's stored centre to any of its rows, in spreads."""
 
@@ -28,7 +30,7 @@ def without_excess_copies(rows: Tensor) -> tuple[Tensor, int]:
     low = rows.amin(0)
     unit = (rows.amax(0) - low + 1e-3 * low.abs()).clamp(min=1e-30)[:, None]
     axes = normal(torch.Generator().manual_seed(0), len(low), PROJECTIONS) / len(low) ** 0.5
-    cells = (((rows - low) @ (axes / unit)) * CELLS).round().long().numpy()
+    cells = (product(rows - low, (axes / unit).T) * CELLS).round().long().numpy()
     keys = cells.view(f"V{cells.itemsize * PROJECTIONS}")[:, 0]
     _, groups, copies = np.unique(keys, return_inverse=True, return_counts=True)
     most = MOST_COPIES * np.sort(copies)[(len(copies) - 1) // 2]
@@ -43,10 +45,18 @@ def winsorised(rows: Tensor) -> tuple[Tensor, Bounds]:
 
     A value is wild if it lies further beyond the third most extreme than the other rows range.
     """
-    low, high = (rows.topk(EXTREMES, 0, largest).values for largest in (False, True))
+    low, high = (_extremes(rows, largest) for largest in (False, True))
     span = high[-1] - low[-1]
     fences = Bounds(low[-1] - span, high[-1] + span)
     return fences.clip(rows), Bounds(*(_mean(fences.clip(ends)) for ends in (low, high)))
+
+
+def _extremes(rows: Tensor, largest: bool) -> Tensor:
+    """Each feature's most extreme values. Of many rows, only one of each block is a candidate."""
+    if size := len(rows) // BLOCKS:
+        blocks = rows[: size * BLOCKS].view(size, BLOCKS, -1)
+        rows = torch.cat([blocks.amax(0) if largest else blocks.amin(0), rows[size * BLOCKS :]])
+    return rows.topk(EXTREMES, 0, largest).values
 
 
 def _mean(rows: Tensor) -> Tensor:

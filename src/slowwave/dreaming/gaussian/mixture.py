@@ -1,19 +1,31 @@
 """What is kept of one class: a mixture of low-rank Gaussians inside the class's own subspace."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from slowwave.core.matmul import product
+
 FEWEST_SAMPLES = 10
 """No component describes fewer samples. A smaller class keeps its mean alone."""
 
 SAMPLES_PER_DIRECTION = 3
+WINDOW_STEP = 16
+
+Noise = Callable[[torch.Generator, int, int], Tensor]
 
 
 def normal(generator: torch.Generator, rows: int, columns: int) -> Tensor:
     return torch.randn(rows, columns, generator=generator, dtype=torch.float32)
+
+
+def overlapping_normal(generator: torch.Generator, rows: int, columns: int) -> Tensor:
+    """Windows on one series: each is as white as a row of `normal`, for a fraction of the draws."""
+    step = min(WINDOW_STEP, columns)
+    return normal(generator, 1, columns + step * rows)[0].unfold(0, columns, step)[:rows]
 
 
 class Bounds(NamedTuple):
@@ -66,12 +78,24 @@ class Mixture(NamedTuple):
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self)
 
-    def deviations(self, count: int, generator: torch.Generator, grain: float = 1.0) -> Tensor:
-        """Draw `count` dreams, less the mean. `grain` scales the noise outside the subspace."""
+    def deviations(
+        self,
+        count: int,
+        generator: torch.Generator,
+        grain: float = 1,
+        stretch: Tensor | float = 1,
+        white: Noise = normal,
+    ) -> Tensor:
+        """Draw `count` dreams, less the mean, with each feature times `stretch`.
+
+        The noise outside the subspace comes from `white`, and `grain` scales it.
+        """
         noise = partial(normal, generator, count)
         _, rank, axes = self.directions.shape
         chosen = torch.multinomial(self.counts.float(), count, True, generator=generator)
         places = (noise(rank)[:, None] @ self.directions.float().index_select(0, chosen))[:, 0]
         places += self.centres[chosen] + noise(axes) * self.scatter[chosen]
-        outside = noise(len(self.mean)).mul_(grain * self.residual.float())
-        return outside.addmm_(places, self.basis.float()).mul_(self.unit)
+        scale = self.unit * stretch
+        outside = white(generator, count, len(self.mean))
+        inside = product(places, (self.basis * scale).T)
+        return inside.addcmul_(outside, grain * scale * self.residual)

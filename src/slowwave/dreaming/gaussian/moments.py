@@ -12,7 +12,8 @@ from slowwave.dreaming.gaussian.clusters import Clusters, cluster
 from slowwave.dreaming.gaussian.mixture import SAMPLES_PER_DIRECTION, Mixture
 
 SPARE_AXES = 10
-MOST_EXACT = 1024
+MOST_SCATTERED = 1024
+FEWEST_FOR_AXES = 1000
 MOST_LEVERAGE = 0.8
 """A row with more leverage has an axis to itself, from which it could be read back."""
 REFITS = 2
@@ -28,16 +29,22 @@ class Moments(NamedTuple):
     clusters: Clusters
 
 
-def measure(samples: Tensor, distinct: int, plan: Plan, generator: torch.Generator) -> Moments:
-    """The moments of one class's rows, less those that would have an axis of their own."""
+def measure(
+    samples: Tensor, distinct: int, plan: Plan, generator: torch.Generator, parts: int = 1
+) -> Moments:
+    """The moments of one class's rows, less those that would have an axis of their own.
+
+    Rows that are only one of so many `parts` of their class need less care in finding its axes.
+    """
+    stride = max(1, min(parts, len(samples) // FEWEST_FOR_AXES))
     for refits_left in range(REFITS, -1, -1):
         low, high = samples.amin(0), samples.amax(0)
         unit = power_of_two(high - low)
         rows = (samples - low).div_(unit)
         offset = rows.mean(0)
         rows -= offset
-        basis = _principal_axes(rows, plan.axes, generator)
-        places = rows @ basis.T
+        basis = _principal_axes(rows[::stride], plan.axes, generator)
+        places = product(rows, basis)
         ordinary = _leverage(places) * (len(rows) / distinct) <= MOST_LEVERAGE
         if ordinary.all() or not refits_left or ordinary.sum() <= len(rows) / 2:
             break
@@ -148,11 +155,12 @@ def _leverage(places: Tensor) -> Tensor:
 
 
 def _principal_axes(rows: Tensor, axes: int, generator: torch.Generator) -> Tensor:
-    """The leading right singular vectors: exactly if that is cheap, or else by randomised SVD."""
-    if rows.shape[1] <= min(len(rows), MOST_EXACT):
-        scatter = product(rows.T.contiguous(), rows.T).double()
-        vectors: Tensor = torch.linalg.eigh(scatter).eigenvectors
-        return vectors.flip(1)[:, :axes].T.float()
+    """The leading right singular vectors: exactly if most are wanted, or by randomised SVD."""
+    if rows.shape[1] <= min(len(rows), MOST_SCATTERED):
+        rows = product(rows.T.contiguous(), rows.T)  # The same vectors, with their gaps squared.
+        if len(rows) <= 2 * (axes + SPARE_AXES):
+            vectors: Tensor = torch.linalg.eigh(rows.double()).eigenvectors
+            return vectors.flip(1)[:, :axes].T.float()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.set_state(generator.get_state())
         vectors = torch.svd_lowrank(rows, min(axes + SPARE_AXES, *rows.shape))[2]

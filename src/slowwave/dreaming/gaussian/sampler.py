@@ -6,7 +6,7 @@ from itertools import cycle
 import torch
 from torch import Tensor
 
-from slowwave.dreaming.gaussian.mixture import Bounds, Mixture, normal
+from slowwave.dreaming.gaussian.mixture import Bounds, Mixture, Noise, normal, overlapping_normal
 from slowwave.dreaming.gaussian.moments import standard_deviation
 
 GRAIN = 0.4
@@ -45,15 +45,15 @@ class Dreamer:
         self._lenders = [label for label in self.classes if mixtures[label].has_spread]
         self._sharpening: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def of_class(self, label: int, count: int) -> Tensor:
+    def of_class(self, label: int, count: int, white: Noise = normal) -> Tensor:
         mixture = self._mixtures[label]
         if not mixture.has_spread:
             return self._bounds.clip(self._borrowed_deviations(count).add_(mixture.mean))
         if label not in self._sharpening:
             self._sharpening[label] = self._sharpen(mixture)
         shift, stretch = self._sharpening[label]
-        deviations = mixture.deviations(count, self._generator, GRAIN)
-        return self._bounds.clip(torch.addcmul(shift, deviations, stretch, out=deviations))
+        deviations = mixture.deviations(count, self._generator, GRAIN, stretch, white)
+        return self._bounds.clip(deviations.add_(shift))
 
     def draw(self, per_class: int) -> tuple[Tensor, Tensor]:
         """Dreams and their labels, in the order of the classes."""
@@ -75,7 +75,9 @@ class Dreamer:
             offset = torch.rand((), generator=self._generator, dtype=torch.float64)
             counts = (ends + offset).long().diff(prepend=torch.zeros(1, dtype=torch.long))
             wanted = zip(self.classes, counts.tolist(), strict=True)
-            dreams = torch.cat([self.of_class(label, count) for label, count in wanted if count])
+            dreams = torch.cat(
+                [self.of_class(label, n, overlapping_normal) for label, n in wanted if n]
+            )
             labels = torch.tensor(self.classes).repeat_interleave(counts)
             order = torch.randperm(len(labels), generator=self._generator)
             for rows in order[: len(order) // size * size].view(-1, size):

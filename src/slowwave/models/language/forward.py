@@ -9,21 +9,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from slowwave.core.errors import InputError
+from slowwave.core.matmul import fast_dtype
 from slowwave.dreaming.text import Passage, Writer
 
 TOKENS_AT_ONCE = 2048
 LEAST_FILL = 0.75
 """Passages run together while this share of their batch is tokens, and not padding."""
-
-
-def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the device multiplies it natively, and float32 elsewhere."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # not in old releases
-        native = device.type == "cpu" and capabilities.get("avx512_bf16", False)
-    return torch.bfloat16 if native else torch.float32
 
 
 class Head(NamedTuple):
