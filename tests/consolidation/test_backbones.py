@@ -212,7 +212,7 @@ def test_a_narrow_first_task_cannot_vouch_for_its_change_to_a_pretrained_model(
 ):
     model = nn.Sequential(nn.Linear(64, 8), nn.Tanh(), nn.Linear(8, 10))
     memory, first = sw.Memory.of(model), model[0].weight.clone()
-    data = X[Y < classes], Y[Y < classes]
+    data = X[classes > Y], Y[classes > Y]
     school.train(model, *data, steps=100)
     memory.observe(model, data)
     with warnings.catch_warnings(action="ignore", category=sw.SleepWarning):

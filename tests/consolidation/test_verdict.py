@@ -261,7 +261,7 @@ def test_a_lone_head_finds_classes_that_differ_only_in_faint_directions(school, 
     for _ in range(3):  # A rate that followed the head's own size would blow it up.
         with torch.no_grad():
             model.weight[:2] = 0
-        sw.sleep(model, memory)
+        sw.sleep(model, memory, force=True)
     assert school.accuracy(model, *samples(range(4), seed=1)) > 0.9
     assert model.weight.norm() < 3 * size
 

@@ -56,7 +56,8 @@ def test_a_second_head_that_the_scores_do_not_use_is_not_decayed():
             self.first, self.second = nn.Linear(128, 2), nn.Linear(128, 5)
 
         def forward(self, x):
-            return self.first(x), self.second(x)
+            aside = self.second(x)
+            return self.first(x), aside
 
     torch.manual_seed(0)
     model, memory, labels = TwoHeads(), sw.Memory(at=""), torch.arange(200) % 2

@@ -33,7 +33,7 @@ class Effort(NamedTuple):
     rate: float
 
 
-ON_VECTORS = Effort(batch_size=384, dreams_per_sample=1.8, steps=(200, 700), rate=0.18)
+ON_VECTORS = Effort(batch_size=384, dreams_per_sample=1.9, steps=(200, 700), rate=0.18)
 """About the cost of one epoch on the real samples."""
 
 ON_TOKENS = Effort(batch_size=32, dreams_per_sample=4, steps=(300, 1000), rate=0.12)
@@ -102,7 +102,9 @@ class DreamTraining:
         if not self._one_hot and (change := self._whitened_change()):
             return self._whitened(plan, change)
         mode = Preconditioned(self.split.parameters.values())
-        decay = DECAY_PER_STEP / plan.learning_rate * self._in_use(mode.weights)
+        # A lone head has no hidden units to clear, and decay would only make it timid.
+        decaying = mode.weights if len(self.split.trace.linears) > 1 else set()
+        decay = DECAY_PER_STEP / plan.learning_rate * self._in_use(decaying)
         return plan._replace(
             loss=partial(self.loss, mode=mode), recipe=RECIPE._replace(decay=decay)
         )

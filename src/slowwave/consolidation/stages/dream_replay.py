@@ -13,7 +13,7 @@ class DreamReplay:
     """Train on dreams with Adam: towards a classifier's labels, or a language model's teachers.
 
     Args:
-        steps: Batches to train on. By default there are 1.8 dreams for each sample observed,
+        steps: Batches to train on. By default there are 1.9 dreams for each sample observed,
             in 200 to 700 steps.
         learning_rate: Adam's rate at its peak. By default it follows the layers' width and the
             size of their weights: about 0.007 for a 784-400-400-10 network. On dreams of
