@@ -1,6 +1,7 @@
 """Dreams of text: a language model writes them, and is their teacher as it does."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slowwave.core.progress import track
 from slowwave.core.storage import Arrays
 from slowwave.dreaming.teacher import Teacher
 
@@ -45,26 +47,31 @@ class Form(NamedTuple):
         ends: The tokens that end it.
         bridge: In a dialogue, the tokens between question and answer. They are put in when the
             model ends its question, or when that has taken half of the length.
+        temperature: Of the draws. The teacher is the model's own distribution at any temperature.
     """
 
     length: int
     ends: Sequence[int]
     bridge: Sequence[int] = ()
+    temperature: float = 1
 
 
 def write(
-    writer: Writer, openings: Tensor, form: Form, generator: torch.Generator
+    writer: Writer, openings: Tensor, form: Form, generator: torch.Generator, progress: bool = False
 ) -> list[Passage]:
-    """Continue each row of `openings` at temperature 1."""
+    """Continue each row of `openings`."""
     (count, opened), length = openings.shape, form.length
     tokens = torch.cat([openings, openings.new_zeros(count, length)], 1)
     lengths, crossed = torch.full((count,), length), torch.zeros(count, dtype=torch.long)
     ends, bridge = (torch.tensor(ids, dtype=torch.long) for ids in (form.ends, form.bridge))
     rows, going_on, latest = torch.arange(count), None, openings
     teachers, owners = [], []
-    for step in range(length):
-        teacher = Teacher.of(writer(latest, going_on), generator)
-        drawn, alive = teacher.draw(generator), lengths[rows] > step
+    for step in track(range(length), "Dreaming", progress):
+        logits = writer(latest, going_on)
+        teacher = source = Teacher.of(logits, generator)
+        if form.temperature != 1:
+            source = Teacher.of(logits.float().div_(form.temperature), generator)
+        drawn, alive = source.draw(generator), lengths[rows] > step
         teachers.append(teacher.rows(alive))
         owners.append(rows[alive])
 
@@ -87,6 +94,36 @@ def write(
         Passage(row[: opened + size], torch.arange(size) + opened - 1, teacher)
         for row, size, teacher in zip(tokens, sizes, by_row.divided(sizes), strict=True)
     ]
+
+
+def spliced(
+    dreams: Sequence[Passage], lengths: Sequence[int], marks: Sequence[int]
+) -> list[Passage]:
+    """The dreams end to end, in passages that take their greatest lengths from `lengths` in turn.
+
+    A passage opens as its first dream does. The others lose the `marks` that open and end a dream,
+    so that they read as one document. The passages teach their own tokens.
+    """
+    rows: list[Tensor] = []
+    limits, limit, special = cycle(lengths), 0, torch.tensor(marks, dtype=torch.long)
+    for dream in dreams:
+        tokens = _without_runs(dream.tokens)
+        if not rows or len(rows[-1]) + len(tokens) // 2 >= limit:
+            limit = next(limits)
+            rows.append(tokens[:limit])
+        else:
+            row = torch.cat([rows[-1], tokens])
+            inner = torch.isin(row, special)
+            inner[0] = inner[-1] = False
+            rows[-1] = row[~inner][:limit]
+    return [Passage.real(row) for row in rows]
+
+
+def _without_runs(tokens: Tensor) -> Tensor:
+    """A small model can get stuck on one token, such as a line break. Two of a run are kept."""
+    stuck = torch.zeros_like(tokens, dtype=torch.bool)
+    stuck[2:] = (tokens[2:] == tokens[1:-1]) & (tokens[2:] == tokens[:-2])
+    return tokens[~stuck]
 
 
 def size_of(passages: Sequence[Passage]) -> int:

@@ -1,19 +1,18 @@
 """Which dreams a language model is asked for: of what it knew, and of a task that it learned."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from slowwave.core.progress import track
 from slowwave.dreaming.teacher import Teacher
-from slowwave.dreaming.text import Form, Passage, first, shuffled, size_of, write
+from slowwave.dreaming.text import Form, Passage, first, shuffled, size_of, spliced, write
 from slowwave.models.language.forward import CausalModel
+from slowwave.models.language.loss import taught
 from slowwave.models.language.processes import Processes
 from slowwave.models.language.tokens import Tokens
 
@@ -23,7 +22,11 @@ NEW_TOKENS = 6144
 HELD_OUT_TOKENS = 1536
 
 SHORT, MEDIUM, LONG = 64, 128, 256
-MOST_ROWS = 128
+DOCUMENT_LENGTHS = (128, 256, 128, 256, 512)
+"""As long as any text of a task, or a night would keep the fine-tune wherever a text runs long."""
+TASK_TEMPERATURE = 0.8
+"""At 1, dreams of a task drift into general text, and a night would keep the fine-tune there."""
+TOKENS_IN_A_BATCH = 1 << 15
 FEWEST_ROWS = 8
 ENOUGH = 0.9
 """The last tenth is not worth another batch, whose steps take as long as those of a full one."""
@@ -69,27 +72,18 @@ class TextDreamer:
     progress: bool
 
     def of_everything(self, size: float) -> list[Passage]:
-        """Dreams of all that the model knows, in random order.
-
-        From its start token alone a model returns to the same few subjects, so half of the
-        documents open with a random token.
-        """
-        tokens = self.tokens
-        kinds = [(1, self._anywhere, Form(MEDIUM if tokens.start else SHORT, tokens.ends))]
-        if tokens.start:
-            kinds.append((1, _one_of([tokens.start]), Form(SHORT, tokens.ends)))
-        if tokens.bridge:
-            kinds.append((len(kinds), *self._dialogues(MEDIUM)))
-        whole = sum(share for share, _, _ in kinds)
-        parts = [self._dream(how, form, size * share / whole) for share, how, form in kinds]
-        return shuffled([passage for part in parts for passage in part], self.seed)
+        """Dreams of all that the model knows, shuffled. For a chat model, half are dialogues."""
+        if not self.tokens.bridge:
+            return shuffled(self.processes.gathered(self._documents(size)), self.seed)
+        dreams = self._documents(size / 2) + self._dream(*self._dialogues(MEDIUM), size / 2)
+        return shuffled(self.processes.gathered(dreams), self.seed)
 
     def of_task(self, size: float, dialogues: bool) -> list[Passage]:
         """Dreams of what the model was last trained on, which is what it writes unprompted."""
         if dialogues:
-            return self._dream(*self._dialogues(LONG), size)
+            return self._of_task(*self._dialogues(LONG), size)
         openings = _one_of([self.tokens.start]) if self.tokens.start else self._anywhere
-        return self._dream(openings, Form(LONG, self.tokens.ends), size)
+        return self._of_task(openings, Form(LONG, self.tokens.ends), size)
 
     def like(self, rows: Sequence[Passage], size: float) -> list[Passage]:
         """Dreams that open with the first token of one of these rows, or as dialogues do."""
@@ -97,7 +91,25 @@ class TextDreamer:
             return self.of_task(size, dialogues=True)
         length = min(LONG, max(len(row.tokens) for row in rows))
         openings = _one_of([row.tokens[:1].tolist() for row in rows])
-        return self._dream(openings, Form(length, self.tokens.ends), size)
+        return self._of_task(openings, Form(length, self.tokens.ends), size)
+
+    def _of_task(self, openings: Openings, form: Form, size: float) -> list[Passage]:
+        cooled = form._replace(temperature=TASK_TEMPERATURE)
+        return self.processes.gathered(self._dream(openings, cooled, size))
+
+    def _documents(self, size: float) -> list[Passage]:
+        """Short dreams have many subjects and are quick to write. Spliced, they are long too.
+
+        From its start token alone a model returns to the same few subjects, so half of the dreams
+        open with a random token.
+        """
+        tokens, form = self.tokens, Form(SHORT, self.tokens.ends)
+        kinds = [self._anywhere, *([_one_of([tokens.start])] if tokens.start else [])]
+        dreams = [one for kind in kinds for one in self._dream(kind, form, size / len(kinds))]
+        longest = min(self.model.context, max(SHORT, size_of(dreams) // FEWEST_ROWS))
+        lengths = [min(length, longest) for length in DOCUMENT_LENGTHS]
+        documents = spliced(shuffled(dreams, self.seed), lengths, [*tokens.start, *tokens.ends])
+        return taught(self.model, documents, self._generator)
 
     @property
     def _anywhere(self) -> Openings:
@@ -109,22 +121,24 @@ class TextDreamer:
         return _one_of([opening]) if opening else self._anywhere, form
 
     def _dream(self, openings: Openings, form: Form, size: float) -> list[Passage]:
-        entropy = [self.seed, self.processes.rank, form.length, round(size)]
-        generator = torch.Generator().manual_seed(
-            int(np.random.default_rng(entropy).integers(2**62))
-        )
-        size, done = size / self.processes.count, 0
+        """This process's share of `size` tokens."""
+        generator, size = self._generator, size / self.processes.count
         dreams: list[Passage] = []
-        # The bar counts tokens, since it is not known beforehand how long a dream will be.
-        for wanted in track(range(math.ceil(ENOUGH * size)), "Dreaming", self.progress):
-            if done <= wanted:
-                rows = (size - done) / (done / len(dreams) if dreams else form.length)
-                opened = openings(max(FEWEST_ROWS, round(rows / -(-rows // MOST_ROWS))), generator)
-                room = max(1, min(form.length, self.model.context - opened.shape[1]))
-                with self.model.writer() as writer:
-                    dreams += write(writer, opened, form._replace(length=room), generator)
-                done = size_of(dreams)
-        return self.processes.gathered(dreams)
+        while (done := size_of(dreams)) < ENOUGH * size:
+            rows = (size - done) / (done / len(dreams) if dreams else form.length)
+            batches = -(-rows * form.length // TOKENS_IN_A_BATCH)
+            opened = openings(max(FEWEST_ROWS, round(rows / batches)), generator)
+            fitting = form._replace(
+                length=max(1, min(form.length, self.model.context - opened.shape[1]))
+            )
+            with self.model.writer() as writer:
+                dreams += write(writer, opened, fitting, generator, self.progress)
+        return dreams
+
+    @cached_property
+    def _generator(self) -> torch.Generator:
+        random = np.random.default_rng([self.seed, self.processes.rank])
+        return torch.Generator().manual_seed(int(random.integers(2**62)))
 
 
 def _one_of(choices: list[list[int]]) -> Openings:

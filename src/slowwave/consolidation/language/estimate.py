@@ -6,7 +6,6 @@ import torch
 
 from slowwave.consolidation.language.dreams import (
     HELD_OUT_TOKENS,
-    MOST_ROWS,
     NEW_TOKENS,
     OLD_TOKENS,
     SHORT,
@@ -16,14 +15,14 @@ from slowwave.dreaming.text import Form, write
 from slowwave.models.language.forward import CausalModel
 from slowwave.models.language.loss import divergences
 
-PROBED_STEPS = 4
+PROBED_ROWS, PROBED_STEPS = 64, 4
 # In passes forward over the same tokens.
 TRAINING_COST, MOMENT_COST = 3, 3
 EXAMS = 4
 
 
 def seconds_of_night(model: CausalModel, effort: float, processes: int) -> float:
-    rows = MOST_ROWS // 2
+    rows = PROBED_ROWS
     openings, generator = torch.ones(rows, 1, dtype=torch.long), torch.Generator()
     with model.writer() as writer:
         write(writer, openings, Form(1, []), generator)  # the first pass casts the weights
@@ -36,6 +35,7 @@ def seconds_of_night(model: CausalModel, effort: float, processes: int) -> float
     reading = (time.perf_counter() - start) / read
 
     dreamt = effort * (OLD_TOKENS + NEW_TOKENS) + 2 * HELD_OUT_TOKENS + rows * SHORT
-    shared = dreamt * dreaming + effort * STEPS * 2 * BATCH_TOKENS * TRAINING_COST * reading
+    read_again = effort * (OLD_TOKENS + STEPS * 2 * BATCH_TOKENS * TRAINING_COST)
+    shared = dreamt * dreaming + read_again * reading
     alone = 2 * (effort * MOMENT_TOKENS * MOMENT_COST + EXAMS * HELD_OUT_TOKENS) * reading
     return shared / processes + alone

@@ -6,7 +6,7 @@ import torch
 
 from slowwave.consolidation.language.dreams import Dreams, TextDreamer
 from slowwave.consolidation.objectives.base import NightOptions
-from slowwave.dreaming.text import Passage, size_of
+from slowwave.dreaming.text import Passage, first, size_of
 from slowwave.models.language.batches import read_passages
 from slowwave.models.language.loss import divergences, taught
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 ENOUGH_REAL = 0.5
 """With less than this share of the text that a night takes, dreams make up the rest."""
+COMPARED_TOKENS = 512
 
 
 def new_task(
@@ -43,9 +44,9 @@ def _learned_dialogues(dreamer: TextDreamer, summary: "TextSummary") -> bool:
     """With no text to go by, the task is taken to be of the kind of dream that changed more."""
     if not dreamer.tokens.bridge:
         return False
-    held_out = summary.dreams.within(dreamer.model.vocabulary).held_out
+    dreams = summary.dreams.within(dreamer.model.vocabulary).training
     dialogues, documents = (
-        [passage for passage in held_out if dreamer.tokens.is_dialogue(passage) == wanted]
+        first([one for one in dreams if dreamer.tokens.is_dialogue(one) == wanted], COMPARED_TOKENS)
         for wanted in (True, False)
     )
     if not (dialogues and documents):  # as when the fine-tune brought the chat template

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from slowwave.experiments.config.settings import Settings
 
-TaskName = Literal["e2e", "gsm8k", "clinc150", "banking77", "shakespeare"]
+TaskName = Literal["e2e", "gsm8k", "clinc150", "banking77", "shakespeare", "quiz"]
 
 
 class FineTuning(Settings):
@@ -47,7 +47,7 @@ class LanguageSettings(Settings):
     model: str = "distilbert/distilgpt2"
     """A hub name or a folder. A chat model gets the tasks as conversations."""
     tasks: list[TaskName] = Field(default=["e2e"], min_length=1)
-    """`e2e`, `gsm8k`, `clinc150`, `banking77` or `shakespeare`."""
+    """`e2e`, `gsm8k`, `clinc150`, `banking77`, `shakespeare` or `quiz` (ARC-Easy as text)."""
     training: FineTuning = FineTuning()
     rivals: Rivals = Rivals()
     effort: float = Field(default=1, ge=0.01, le=1000)

@@ -49,7 +49,6 @@ FILES = {
     ),
 }
 HELD_OUT_SHARE = 0.15
-SPEECHES = 3
 
 Pair = tuple[str, str]
 
@@ -113,9 +112,23 @@ def _clinc150() -> list[Pair]:
 
 
 def _shakespeare() -> list[Pair]:
-    speeches = _text("text/shakespeare.txt").split("\n\n")
-    scenes = (speeches[at : at + SPEECHES] for at in range(0, len(speeches) - 1, SPEECHES))
-    return [(first + "\n", "\n\n".join(rest)) for first, *rest in scenes]
+    return _in_threes(_text("text/shakespeare.txt").split("\n\n"))
+
+
+def _quiz() -> list[Pair]:
+    """ARC-Easy's questions with their choices and answers, three to a row."""
+
+    def answered(question: dict[str, Any]) -> str:
+        marks = [f"({letter})" for letter in "ABCDE"]
+        choices = " ".join(map(" ".join, zip(marks, question["choices"], strict=False)))
+        return f"{question['query']}\n{choices}\nAnswer: {marks[question['gold']]}"
+
+    return _in_threes([answered(question) for question in _json_lines("text/arc-easy.jsonl")])
+
+
+def _in_threes(parts: list[str]) -> list[Pair]:
+    rows = (parts[at : at + 3] for at in range(0, len(parts) - 1, 3))
+    return [(first + "\n", "\n\n".join(rest)) for first, *rest in rows]
 
 
 TASKS: dict[str, Callable[[], list[Pair]]] = {
@@ -124,6 +137,7 @@ TASKS: dict[str, Callable[[], list[Pair]]] = {
     "clinc150": _clinc150,
     "banking77": _banking77,
     "shakespeare": _shakespeare,
+    "quiz": _quiz,
 }
 
 

@@ -6,9 +6,9 @@ is
 
     D s N (s N + (1 - s) O)^-1,
 
-the regression mean of two models (Jin et al., 2023). Inputs that only the new task has keep all of
-the change, those that only the old text has keep none, and those common to both keep the share s.
-Every other parameter keeps the share s.
+which minimises s E|(X - D) x|^2 over the new inputs plus (1 - s) E|X x|^2 over the old. Inputs that
+only the new task has keep all of the change, those that only the old text has keep none, and those
+common to both keep the share s. Every other parameter keeps the share s.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -25,8 +25,9 @@ from slowwave.dreaming.text import Passage
 from slowwave.models.language.forward import CausalModel, padded_batches
 from slowwave.models.language.weights import Origins
 
-RIDGE = 0.05
-"""Added to both moments, so that inputs which neither sample shows keep the share s."""
+OLD_RIDGE, NEW_RIDGE = 0.3, 0.01
+"""Added to the moments. A task is narrow and the base is broad, so an input that neither sample
+shows is taken to be the base's."""
 LEAST_MOMENT_BYTES = 1 << 30
 """The moments held at once may take this much, or else a quarter as much as the model."""
 
@@ -122,9 +123,9 @@ def _second_moment(rows: Tensor, fast: torch.dtype) -> Tensor:
 
 def _project(layer: Any, origins: Origins, old: Tensor, new: Tensor) -> bool:
     """It fails if the inputs overflowed."""
-    for moment in (old, new):
+    for moment, ridge in (old, OLD_RIDGE), (new, NEW_RIDGE):
         sizes = moment.diagonal()
-        sizes += RIDGE * (sizes + sizes.median()) + torch.finfo(sizes.dtype).tiny
+        sizes += ridge * (sizes + sizes.median()) + torch.finfo(sizes.dtype).tiny
     factor, failed = torch.linalg.cholesky_ex(old.add_(new))
     if failed:
         return False

@@ -51,12 +51,12 @@ class Origins:
     """Where each of a model's trainable parameters was before the fine-tune.
 
     Rows for added tokens have no origin, and count as unchanged. A LoRA adapter that the base
-    lacks starts from a zero in its first factor, which is the base model.
+    lacks, or has untrained, starts from a zero in its first factor, which is the base model.
     """
 
     def __init__(self, model: nn.Module, base: Mapping[str, Tensor], vocabulary: int) -> None:
         self._base: dict[Tensor, Tensor] = {}
-        known = set()
+        known, base = set(), _without_blank_adapters(base)
         for name, weight in model.named_parameters(remove_duplicate=False):
             if (origin := base.get(plain_name(name))) is not None:
                 grown = len(origin.shape) > 0 and len(origin) == vocabulary
@@ -123,6 +123,12 @@ class Origins:
         ]
         if likenesses and (likeness := torch.stack(likenesses).median()) < LEAST_LIKENESS:
             raise unrelated(f"its weights are unlike the base's (their cosine is {likeness:.2f})")
+
+
+def _without_blank_adapters(base: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Downscaling needs the whole change in the first factor, which sees the layer's inputs."""
+    blank = {name for name, weight in base.items() if ".lora_B." in name and not weight.any()}
+    return {n: w for n, w in base.items() if n.replace(".lora_A.", ".lora_B.") not in blank}
 
 
 def _size(values: Tensor) -> float:
