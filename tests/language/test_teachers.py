@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slowwave.dreaming.teacher import LIKELIEST, Teacher
-from slowwave.dreaming.text import Form, Passage, write
+from slowwave.dreaming.text import Form, Passage, spliced, write
 from slowwave.models.language import forward, merging
 from slowwave.models.language import loss as losses
 from slowwave.models.language.forward import CausalModel
@@ -93,6 +93,34 @@ def test_dreams_have_the_teachers_of_one_whole_pass(tiny, exact, kind):
     assert losses.divergences(causal, dreams).abs().max() < 1e-4
 
 
+def test_a_temperature_changes_the_draws_and_not_the_teacher():
+    logits = torch.randn(96, generator=seeded())
+    openings, form = torch.ones(20_000, 1, dtype=torch.long), Form(1, [], temperature=0.5)
+    dreams = write(lambda tokens, _: logits.expand(len(tokens), -1), openings, form, seeded())
+    drawn = torch.stack([dream.tokens[1] for dream in dreams]).bincount(minlength=96)
+    assert torch.allclose(drawn / len(dreams), (2 * logits).softmax(0), atol=0.01)
+    assert dreams[0].teacher.divergence(logits[None]).abs() < 1e-3
+
+
+def test_spliced_dreams_read_as_one_document():
+    dreams = [[1, 5, 6, 0], [1, 7, 7, 7, 7, 8], [9, 10, 11, 0], [1, 12, 0], [1, 13, 14, 15, 16]]
+    documents = spliced([Passage.real(torch.tensor(d)) for d in dreams], [8, 6], marks=[0, 1])
+    assert [document.tokens.tolist() for document in documents] == [
+        [1, 5, 6, 7, 7, 8],
+        [9, 10, 11, 12, 0],
+        [1, 13, 14, 15, 16],
+    ]
+
+
+def test_inputs_that_neither_text_shows_go_back_to_the_base(tiny, exact):
+    base, model = tiny.untrained(), tiny.untrained()
+    weight, origin = (one.transformer.h[1].mlp.c_proj.weight for one in (model, base))
+    weight.data += (change := 0.01 * torch.randn(weight.shape, generator=seeded()))
+    origins = Origins(model, weights_of(base), 96)
+    merging.keep_share(CausalModel(model), origins, [weight], 0.5, (rows(5), rows(6)), False)
+    assert (weight - origin).norm() < 0.3 * change.norm()
+
+
 def test_every_dialogue_gets_its_answer(tiny):
     with CausalModel(tiny.untrained()).writer() as writer:
         dreams = write(writer, torch.full((30, 1), 2), Form(20, [0, 9], [0, 2, 4]), seeded())
@@ -105,7 +133,8 @@ def test_every_dialogue_gets_its_answer(tiny):
 
 @pytest.mark.parametrize("kind", ["gpt2", "llama"])
 def test_downscaling_solves_its_least_squares_problem(tiny, exact, monkeypatch, kind):
-    monkeypatch.setattr(merging, "RIDGE", 1e-7)
+    monkeypatch.setattr(merging, "OLD_RIDGE", 1e-7)
+    monkeypatch.setattr(merging, "NEW_RIDGE", 1e-7)
     base, model = tiny.untrained(kind), tiny.untrained(kind)
     name = "transformer.h.1.mlp.c_fc" if kind == "gpt2" else "model.layers.1.mlp.down_proj"
     layer, inputs = model.get_submodule(name), []

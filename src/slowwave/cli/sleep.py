@@ -46,6 +46,9 @@ def sleep(
     """Undo what fine-tuning made a language model forget. Run it again to resume."""
     # PyTorch then asks Linux for huge pages, which saves a quarter of a step on the CPU.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # oneDNN keeps kernels for a thousand shapes of batch, which takes about 20 MB more each step.
+    for name in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+        os.environ.setdefault(name, "64")
     from slowwave.consolidation.language.repair import Repair
     from slowwave.consolidation.verdict import SleepWarning
     from slowwave.core.progress import log

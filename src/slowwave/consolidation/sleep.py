@@ -78,22 +78,24 @@ def sleep(
 
 def _run(stages: Sequence[Stage], context: StageContext, before: Any) -> tuple[Any, list[StageRun]]:
     """The score after the stages, and what each did. Any error undoes them all."""
-    now, runs = before, []
-    with Snapshot(context.objective.parameters.values() if stages else []) as snapshot:
+    now, runs, objective = before, [], context.objective
+    with objective.snapshot() if stages else Snapshot([]) as snapshot:
         for stage in stages:
-            runs.append(_try(stage, context, now))
+            # Until a stage is kept, the night's own copy is the one to go back to.
+            runs.append(
+                _try(stage, context, now, snapshot if now is before else objective.snapshot())
+            )
             now = runs[-1].score if runs[-1].kept else now
         # A stage may be kept for the sake of later ones, which then fail to make up for it.
-        if now is not before and context.objective.improves(before, now):
+        if now is not before and objective.improves(before, now):
             snapshot.restore()
             return before, [run._replace(kept=False) for run in runs]
     return now, runs
 
 
-def _try(stage: Stage, context: StageContext, old: Any) -> StageRun:
+def _try(stage: Stage, context: StageContext, old: Any, snapshot: Snapshot) -> StageRun:
     """Run a stage, and undo it unless it improves on the old score."""
     objective, start = context.objective, time.perf_counter()
-    snapshot = Snapshot(objective.parameters.values())
     outcome = stage.run(context)
     score = objective.score()
     kept = objective.improves(score, old) and all_finite(objective.parameters.values())

@@ -70,7 +70,7 @@ def write(
         logits = writer(latest, going_on)
         teacher = source = Teacher.of(logits, generator)
         if form.temperature != 1:
-            source = Teacher.of(logits.float().div_(form.temperature), generator)
+            source = Teacher.of(logits.float() / form.temperature, generator)
         drawn, alive = source.draw(generator), lengths[rows] > step
         teachers.append(teacher.rows(alive))
         owners.append(rows[alive])

@@ -18,7 +18,7 @@ from slowwave.models.language.tokens import Tokens
 
 # In tokens, at an effort of 1.
 OLD_TOKENS = 10_240
-NEW_TOKENS = 6144
+NEW_TOKENS = 10_240
 HELD_OUT_TOKENS = 1536
 
 SHORT, MEDIUM, LONG = 64, 128, 256
@@ -28,8 +28,10 @@ TASK_TEMPERATURE = 0.8
 """At 1, dreams of a task drift into general text, and a night would keep the fine-tune there."""
 TOKENS_IN_A_BATCH = 1 << 15
 FEWEST_ROWS = 8
-ENOUGH = 0.9
-"""The last tenth is not worth another batch, whose steps take as long as those of a full one."""
+TASK_FILL = 2 / 3
+"""A first guess at the mean length of a task's dreams, as a share of the greatest."""
+ENOUGH = 0.8
+"""The last fifth is not worth another batch, whose steps take as long as those of a full one."""
 
 Openings = Callable[[int, torch.Generator], Tensor]
 
@@ -95,7 +97,7 @@ class TextDreamer:
 
     def _of_task(self, openings: Openings, form: Form, size: float) -> list[Passage]:
         cooled = form._replace(temperature=TASK_TEMPERATURE)
-        return self.processes.gathered(self._dream(openings, cooled, size))
+        return self.processes.gathered(self._dream(openings, cooled, size, TASK_FILL))
 
     def _documents(self, size: float) -> list[Passage]:
         """Short dreams have many subjects and are quick to write. Spliced, they are long too.
@@ -120,12 +122,12 @@ class TextDreamer:
         form = Form(length, self.tokens.ends, self.tokens.bridge)
         return _one_of([opening]) if opening else self._anywhere, form
 
-    def _dream(self, openings: Openings, form: Form, size: float) -> list[Passage]:
+    def _dream(self, openings: Openings, form: Form, size: float, fill: float = 1) -> list[Passage]:
         """This process's share of `size` tokens."""
         generator, size = self._generator, size / self.processes.count
         dreams: list[Passage] = []
         while (done := size_of(dreams)) < ENOUGH * size:
-            rows = (size - done) / (done / len(dreams) if dreams else form.length)
+            rows = (size - done) / (done / len(dreams) if dreams else fill * form.length)
             batches = -(-rows * form.length // TOKENS_IN_A_BATCH)
             opened = openings(max(FEWEST_ROWS, round(rows / batches)), generator)
             fitting = form._replace(

@@ -10,14 +10,14 @@ from slowwave.consolidation.language.dreams import (
     OLD_TOKENS,
     SHORT,
 )
-from slowwave.consolidation.objectives.next_token import BATCH_TOKENS, MOMENT_TOKENS, STEPS
+from slowwave.consolidation.objectives.next_token import BATCH_TOKENS, STEPS
 from slowwave.dreaming.text import Form, write
 from slowwave.models.language.forward import CausalModel
 from slowwave.models.language.loss import divergences
 
 PROBED_ROWS, PROBED_STEPS = 64, 4
 # In passes forward over the same tokens.
-TRAINING_COST, MOMENT_COST = 3, 3
+TRAINING_COST, MOMENT_COST = 2.5, 2
 EXAMS = 4
 
 
@@ -37,5 +37,7 @@ def seconds_of_night(model: CausalModel, effort: float, processes: int) -> float
     dreamt = effort * (OLD_TOKENS + NEW_TOKENS) + 2 * HELD_OUT_TOKENS + rows * SHORT
     read_again = effort * (OLD_TOKENS + STEPS * 2 * BATCH_TOKENS * TRAINING_COST)
     shared = dreamt * dreaming + read_again * reading
-    alone = 2 * (effort * MOMENT_TOKENS * MOMENT_COST + EXAMS * HELD_OUT_TOKENS) * reading
+    alone = (
+        effort * (OLD_TOKENS + NEW_TOKENS) * MOMENT_COST + 2 * EXAMS * HELD_OUT_TOKENS
+    ) * reading
     return shared / processes + alone

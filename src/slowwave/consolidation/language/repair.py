@@ -73,7 +73,7 @@ class Repair:
             summary = Memory.load(workspace.memory).summary
             assert isinstance(summary, TextSummary)
             parts: dict[str, Any] = {"weights": weights, "tokenizer": fine_tune.tokenizer}
-            summary = replace(summary, processes=processes, checkpoint=workspace, **parts)
+            summary = replace(summary, processes=processes, workspace=workspace, **parts)
             say("The fine-tuned model sleeps.")
             model = fine_tune.tuned(device)
             report: TextSleepReport = sleep(

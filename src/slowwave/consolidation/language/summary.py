@@ -15,10 +15,10 @@ from slowwave.consolidation.language.dreams import (
     Dreams,
     TextDreamer,
 )
+from slowwave.consolidation.language.workspace import Workspace
 from slowwave.consolidation.objectives.base import NightOptions, Objective
 from slowwave.core.checks import number, whole_number
 from slowwave.core.storage import Arrays, State
-from slowwave.dreaming.replay import Checkpoint
 from slowwave.dreaming.text import packed, shuffled, unpacked
 from slowwave.models.batches import Adapter
 from slowwave.models.language.batches import read_passages
@@ -49,7 +49,7 @@ class TextSummary:
         tasks: The dreams of each observed task. They resemble the user's rows, so `state` leaves
             them out.
         unsaved_tasks: How many were left out before this summary was loaded.
-        checkpoint: Where a night's replay saves its progress.
+        workspace: Where a night saves its progress, and its copies for undoing.
     """
 
     kind: ClassVar[str] = "text"
@@ -61,7 +61,7 @@ class TextSummary:
     tasks: tuple[ObservedTask, ...] = ()
     unsaved_tasks: int = 0
     processes: Processes = field(default_factory=Processes)
-    checkpoint: Checkpoint | None = None
+    workspace: Workspace | None = None
     progress: bool = True
 
     @classmethod

@@ -2,9 +2,11 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import safetensors.torch
@@ -15,6 +17,7 @@ from torch import Tensor
 from slowwave.core.errors import InputError, StorageError
 from slowwave.core.optimiser import Adam
 from slowwave.core.storage import Format
+from slowwave.models.forward import Snapshot
 
 PLAN = Format("night in progress", 1)
 WORK = "night-in-progress"
@@ -95,6 +98,29 @@ class Workspace:
         draft.replace(self._replay)
         now = time.perf_counter()
         self._due = now + max(SECONDS_BETWEEN_SAVES, (now - start) / MOST_TIME_SAVING)
+
+
+class SnapshotOnDisk(Snapshot):
+    """The copy is in a file without a name, so it takes no memory and a kill leaves nothing."""
+
+    def __init__(self, tensors: Iterable[Tensor], folder: Path) -> None:
+        self._tensors, self._file = list(tensors), TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        for tensor in self._tensors:
+            self._file.write(_bytes_of(tensor.detach().cpu()))
+        self._file.flush()  # a full disk must show before any weight changes
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        self._file.seek(0)
+        for tensor in self._tensors:
+            copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+            self._file.readinto(_bytes_of(copy))
+            tensor.copy_(copy)
+
+
+def _bytes_of(tensor: Tensor) -> memoryview:
+    return tensor.flatten().view(torch.uint8).numpy().data
 
 
 def _state(adam: Adam) -> dict[str, Tensor]:

@@ -10,6 +10,7 @@ from slowwave.consolidation.verdict import Report
 from slowwave.core.optimiser import Rate
 from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint, Recipe
 from slowwave.models.batches import Adapter
+from slowwave.models.forward import Snapshot
 
 if TYPE_CHECKING:
     from slowwave.consolidation.stages.base import Stage, StageRun
@@ -62,6 +63,9 @@ class Objective(Protocol[Score]):
     @property
     def left_out(self) -> dict[str, str]:
         """The layers that it may not change, each with the reason."""
+
+    def snapshot(self) -> Snapshot:
+        """A copy of the parameters as they are now, for undoing."""
 
     def default_stages(self) -> Sequence["Stage"]: ...
 

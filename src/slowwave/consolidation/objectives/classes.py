@@ -95,6 +95,9 @@ class ClassObjective:
             backbone.load(self.split.model, self.summary.backbone)
         self._downscaling = None
 
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.parameters.values())
+
     def default_stages(self) -> Sequence[Stage]:
         return [DreamReplay()]
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from slowwave.consolidation.language.dreams import TextDreamer
 from slowwave.consolidation.language.new_task import new_task
 from slowwave.consolidation.language.report import SLIGHT, Divergences, TextSleepReport
+from slowwave.consolidation.language.workspace import SnapshotOnDisk
 from slowwave.consolidation.objectives.base import NightOptions, ReplayPlan
 from slowwave.consolidation.stages.base import Stage, StageRun
 from slowwave.consolidation.stages.downscale import Downscale
@@ -17,6 +18,7 @@ from slowwave.consolidation.stages.dream_replay import DreamReplay
 from slowwave.core.checks import number
 from slowwave.core.errors import InputError
 from slowwave.dreaming.text import Passage, endless_batches, first, size_of
+from slowwave.models.forward import Snapshot
 from slowwave.models.language import merging
 from slowwave.models.language.forward import CausalModel
 from slowwave.models.language.loss import divergences, loss
@@ -29,10 +31,8 @@ from slowwave.models.validation import check_trainable
 if TYPE_CHECKING:
     from slowwave.consolidation.language.summary import TextSummary
 
-# At an effort of 1.
 STEPS = 32
-MOMENT_TOKENS = 6144
-
+"""At an effort of 1. They read each dream about once."""
 BATCH_TOKENS = 320
 """Of the base's dreams, and of each task."""
 RATE_PER_CHANGE = 0.07
@@ -93,6 +93,10 @@ class NextTokenObjective:
         tasks = len(self.sources) - 1
         self._weights = [odds / (1 + odds), *[1 / (1 + odds) / tasks] * tasks]
 
+    def snapshot(self) -> Snapshot:
+        workspace, weights = self._summary.workspace, self.parameters.values()
+        return SnapshotOnDisk(weights, workspace.folder) if workspace else Snapshot(weights)
+
     def default_stages(self) -> Sequence[Stage]:
         return [Downscale(), DreamReplay()]
 
@@ -104,9 +108,10 @@ class NextTokenObjective:
         return [1 - self._weights[0]]
 
     def keep_share(self, share: float) -> None:
-        size, (old, *tasks) = self._summary.effort * MOMENT_TOKENS, self.sources
+        old, *tasks = self.sources
+        size = self._summary.task_tokens
         new = [passage for task in tasks for passage in first(task.training, size)]
-        weights, texts = list(self.parameters.values()), (first(old.training, size), new)
+        weights, texts = list(self.parameters.values()), (old.training, new)
         merging.keep_share(self.model, self._origins, weights, share, texts, self._options.progress)
         self._summary.processes.copy_first(weights)
 
@@ -135,7 +140,7 @@ class NextTokenObjective:
             changes / usual,
             parameters=parameters,
             warm_up=max(1, round(WARM_UP_SHARE * steps)),
-            checkpoint=self._summary.checkpoint,
+            checkpoint=self._summary.workspace,
         )
 
     def score(self) -> Divergences:

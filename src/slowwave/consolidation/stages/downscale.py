@@ -7,7 +7,6 @@ from typing import ClassVar, Protocol, runtime_checkable
 from slowwave.consolidation.stages.base import StageContext, StageOutcome
 from slowwave.core.checks import number
 from slowwave.core.errors import InputError
-from slowwave.models.forward import Snapshot
 
 
 @runtime_checkable
@@ -45,7 +44,7 @@ class Downscale:
             raise InputError("Downscale needs a memory that has the weights from before training.")
         best, *others = self.shares or objective.default_shares
         if others:
-            start, score = Snapshot(objective.parameters.values()), None
+            start, score = context.objective.snapshot(), None
             for share in (best, *others):
                 objective.keep_share(share)
                 found = objective.score()
