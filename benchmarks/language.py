@@ -1,18 +1,21 @@
 """`slowwave sleep` on distilgpt2, beside `generate` and a plain loop with two live teachers.
 
 The plain night runs in float32. It interpolates the weights, and then has as many dreams, steps
-and tokens in a step as ours. Each night is a process of its own, from loading to saving, and is
-scored on WikiText and E2E. The fine-tune is that of the `language` preset, which the cache keeps.
+and tokens in a step as our default night. That reaches a better result, so ours also runs at a
+lower effort, to compare the times for the same result. Each night is a process of its own, from
+loading to saving, and is scored on WikiText and E2E. The fine-tune is that of the `language`
+preset, which the cache keeps.
 """
 
-import subprocess
+import json
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from timing import run_python
+from timing import print_table, run_python
 
 BASE = "distilbert/distilgpt2"
+EFFORTS = 0.25, 1
 LENGTH, ROWS, SHARE, RATE = 64, 5, 0.7, 1e-4
 
 
@@ -66,21 +69,26 @@ def with_trial(job, *folders):
     for folder in folders:
         scores = trial.scorer.losses(Pretrained.find(folder).model())
         found = shares(scores, [trial.scores(0), trial.scores(1)])
-        print("{}: undone {undone:.1f}%, kept {kept:.1f}%".format(Path(folder).name, **found))
+        Path(folder, "shares.json").write_text(json.dumps(found))
 
 
 def main():
     with TemporaryDirectory() as folder:
-        tuned, ours, plain = (Path(folder, name) for name in ("tuned", "ours", "plain"))
+        tuned, plain = Path(folder, "tuned"), Path(folder, "plain")
         run_python(__file__, "fine-tune", tuned)
-        nights = {
-            ours: ("-m", "slowwave", "sleep", tuned, "--base", BASE, "--out", ours),
-            plain: (__file__, "plain", tuned, plain),
-        }
-        for out, arguments in nights.items():
-            seconds, peak = run_python(*arguments)
-            print(f"{out.name}: {seconds:.0f} s, {peak:,.0f} MB", flush=True)
-        subprocess.run([sys.executable, __file__, "score", ours, plain], check=True)
+        nights = {"Plain": (__file__, "plain", tuned, plain)}
+        for effort in EFFORTS:
+            options = "--base", BASE, "--effort", effort, "--out", Path(folder, str(effort))
+            nights[f"`--effort {effort}`"] = "-m", "slowwave", "sleep", tuned, *options
+        costs = {name: run_python(*arguments) for name, arguments in nights.items()}
+        run_python(__file__, "score", *(arguments[-1] for arguments in nights.values()))
+        rows = []
+        for name, (seconds, peak) in costs.items():
+            found = json.loads((nights[name][-1] / "shares.json").read_text())
+            cost = f"{seconds:.0f}", f"{costs['Plain'][0] / seconds:.1f}x", f"{peak / 1000:.1f}"
+            rows.append([name, *cost, f"{found['undone']:.1f}", f"{found['kept']:.1f}"])
+    header = "Night", "Seconds", "Speed", "Peak (GB)", "Undone (%)", "Kept (%)"
+    print_table("A night on distilgpt2", header, rows)
 
 
 if __name__ == "__main__":

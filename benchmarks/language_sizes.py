@@ -1,56 +1,81 @@
-"""The bytes that dream replay takes for each parameter, on Llamas with random bfloat16 weights.
+"""The memory that repairing a saved model takes for each parameter, on the CPU.
 
-It is the rise in peak memory from 2 layers to 10, so what does not grow with the model drops out.
-Noise stands in for the fine-tune. On a GPU the peak is the device's, and else the process's.
+The models are Llamas with random bfloat16 weights, and noise stands in for the fine-tune. The
+figure is the rise in the process's peak from 4 layers to 12, so what does not grow with the model
+drops out. The peak includes the pages of the checkpoints' files that the process has mapped.
 """
 
-import gc
-import resource
+import sys
 import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import torch
-from timing import megabytes, print_table
-from tokenizers import Tokenizer, models
-from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
+from timing import print_table, run_python
 
-import slowwave as sw
-from slowwave.experiments.language.training import with_lora
-
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+LAYERS = 4, 12
+KINDS = {"whole": "Whole", "lora": "LoRA of rank 16"}
 SHAPE = {
     "vocab_size": 1024,
     "hidden_size": 1024,
-    "intermediate_size": 4096,
-    "num_key_value_heads": 8,
+    "intermediate_size": 3584,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 16,
 }
 
 
-def night(layers, lora_rank):
-    """The model's parameters, and the peak in bytes so far."""
-    config = LlamaConfig(**SHAPE, num_hidden_layers=layers, max_position_embeddings=16)
-    with torch.device(DEVICE):
-        model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-    count = model.num_parameters()
-    model = with_lora(model, lora_rank, seed=0) if lora_rank else model
-    words = Tokenizer(models.WordLevel({str(i): i for i in range(config.vocab_size)}, "0"))
+def make(root):
+    import torch
+    from tokenizers import Tokenizer, models
+    from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
+
+    from slowwave.experiments.language.training import with_lora
+
+    words = Tokenizer(models.WordLevel({str(i): i for i in range(SHAPE["vocab_size"])}, "0"))
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, bos_token="1", eos_token="2")
-    memory = sw.Memory.of(model, tokenizer=tokenizer, effort=0.01)
-    for weight in model.parameters():
-        if weight.requires_grad:
-            weight.data += 0.002 * torch.randn_like(weight)
-    sw.sleep(model, memory, stages=[sw.DreamReplay(steps=2)], force=True, prompts=[])
-    gc.collect()
-    if DEVICE == "cuda":
-        return count, torch.cuda.max_memory_allocated()
-    return count, 1e6 * megabytes(resource.getrusage(resource.RUSAGE_SELF))
+    for layers in LAYERS:
+        folder, config = root / str(layers), LlamaConfig(**SHAPE, num_hidden_layers=layers)
+        base = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+        base.save_pretrained(folder / "base")
+        tokenizer.save_pretrained(folder / "base")
+        (folder / "parameters").write_text(str(base.num_parameters()))
+        for kind in KINDS:
+            model = with_lora(base, 16, seed=0) if kind == "lora" else base
+            for weight in model.parameters():
+                if weight.requires_grad:
+                    weight.data += 0.005 * torch.randn_like(weight)
+            model.save_pretrained(folder / kind)
+
+
+def night(tuned):
+    from slowwave.consolidation.language.repair import Repair
+    from slowwave.models.language import merging
+
+    # As in a model of billions, the second moments then take a quarter of the weights' size.
+    merging.LEAST_MOMENT_BYTES = 0
+    warnings.simplefilter("ignore")
+    out, base = tuned.with_suffix(".slept"), str(tuned.with_name("base"))
+    if not Repair(str(tuned), out, base, effort=0.01, prompts=[], device="cpu").run(print).stages:
+        sys.exit("The noise was too slight to call for a night.")
+
+
+def main():
+    rows = []
+    with TemporaryDirectory() as root:
+        run_python(__file__, "make", root)
+        folders = [Path(root, str(layers)) for layers in LAYERS]
+        few, many = (int((folder / "parameters").read_text()) for folder in folders)
+        for kind, name in KINDS.items():
+            low, high = (1e6 * run_python(__file__, "night", one / kind)[1] for one in folders)
+            each = (high - low) / (many - few)
+            totals = (f"{(high + each * (size - many)) / 1e9:.0f}" for size in (1e9, 8e9))
+            rows.append([name, f"{each:.1f}", *totals])
+    header = "Fine-tune", "Bytes a parameter", "1B parameters (GB)", "8B parameters (GB)"
+    print_table("Peak memory of a repair, for bfloat16 weights", header, rows)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    # In the order of their peaks, since a peak never falls.
-    runs = {rank: [night(layers, rank) for layers in (2, 10)] for rank in (16, 0)}
-    rows = []
-    for rank, ((few, low), (many, high)) in runs.items():
-        each = (high - low) / (many - few)
-        rows.append([f"LoRA, rank {rank}" if rank else "Whole", f"{each:.1f}", f"{8 * each:.0f}"])
-    print_table(f"Memory on {DEVICE}", ("Fine-tune", "Bytes a parameter", "GB for 8B"), rows)
+    if sys.argv[1:]:
+        {"make": make, "night": night}[sys.argv[1]](Path(sys.argv[2]))
+    else:
+        main()

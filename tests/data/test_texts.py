@@ -29,6 +29,7 @@ def read(tmp_path):
         (LINES, "data.txt"),
         ("\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n"), "DATA.JSONL"),
         (LINES.replace('"text"', '"id": 1, "messages": null, "Text"'), "data.jsonl"),
+        (LINES + '\n{"id": 4, "text": null}\n{}', "data.jsonl"),
         (json.dumps(RECORDS, indent=2), "data.json"),
         (json.dumps([*RECORDS[:2], {"prompt": TURNS[:1], "completion": TURNS[1:]}]), "data.json"),
     ],

@@ -2,6 +2,7 @@
 
 import copy
 
+import accelerate
 import pytest
 import torch
 import transformers
@@ -92,7 +93,7 @@ def test_one_memory_keeps_three_tasks(tiny):
     base = tiny.losses(tiny.base(), tokenizer, range(4))
     assert len(report.after.earlier) == 2
     assert slept[0] - base[0] < 0.3 * (unslept[0] - base[0])
-    assert ((base - slept)[1:] / (base[1:] - learned)).mean() > 0.9
+    assert ((base - slept)[1:] / (base[1:] - learned)).min() > 0.9
     assert (slept[1:3] < unslept[1:3] / 2).all()
 
 
@@ -127,6 +128,24 @@ def test_a_forward_that_accelerate_wrapped_in_autocast_sleeps_alike(learned):
     assert [run.score.old for run in wrapped] == pytest.approx(
         [r.score.old for r in plain], rel=0.1
     )
+
+
+def test_layers_that_accelerate_dispatched_sleep_alike(learned):
+    model, memory = learned()
+    layers = [name for name, layer in model.named_modules() if [*layer.parameters(recurse=False)]]
+    accelerate.dispatch_model(model, dict.fromkeys(layers, "cpu"), force_hooks=True)
+    assert hasattr(model.lm_head, "_hf_hook")
+    assert sw.sleep(model, memory).after == sw.sleep(*learned()).after
+
+
+def test_an_untrained_adapter_in_the_memory_gives_the_night_of_the_bare_base(tiny):
+    model, tokenizer = tiny.base(), tiny.tokenizer()
+    memories = [sw.Memory.of(model, tokenizer=tokenizer, effort=0.05)]
+    model = tiny.with_lora(model)
+    memories.append(sw.Memory.of(model, tokenizer=tokenizer, effort=0.05))
+    tiny.train(model, tokenizer, tiny.texts(1), steps=15, rate=1e-2)
+    bare, adapted = (sw.sleep(copy.deepcopy(model), memory).stages[0] for memory in memories)
+    assert adapted.score[:2] == pytest.approx(bare.score[:2], rel=0.05)
 
 
 def test_downscale_chooses_among_shares(learned):

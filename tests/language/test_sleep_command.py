@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import socket
 import subprocess
 import sys
 
@@ -72,35 +74,59 @@ def test_an_adapter_with_added_tokens_comes_out_as_an_adapter(tiny, pair, slowwa
     assert (status, "  base  " in printed) == (0, True), said
     assert not (out / "config.json").exists()
     undone, kept = shares(tiny, tuned, base, out, AutoPeftModelForCausalLM)
-    assert (undone > 0.6, kept > 0.9) == (True, True)
+    assert (undone > 0.7, kept > 0.9) == (True, True)
 
 
+DYING = """
+import os, runpy, signal
+from slowwave.consolidation.language import workspace
+
+def save(self, adam, done, save=workspace.Workspace.save):
+    save(self, adam, done)
+    if done == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+workspace.Workspace.save = save
+workspace.SECONDS_BETWEEN_SAVES, workspace.MOST_TIME_SAVING = 0, float("inf")
+runpy.run_module("slowwave", run_name="__main__")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no SIGKILL")
 def test_a_killed_night_resumes_to_the_same_weights(pair, slowwave, tmp_path, monkeypatch):
-    command, saved = ("sleep", pair[0], "--base", pair[1], *QUICK, "--out"), []
+    command, steps = ("sleep", pair[0], "--base", pair[1], *QUICK, "--out"), []
     slowwave(*command, tmp_path / "whole")
-    original = Workspace.save
-
-    def dying(self, adam, done):
-        original(self, adam, done)
-        saved.append(done)
-        if saved == [1, 2, 3]:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(workspace, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(workspace, "MOST_TIME_SAVING", float("inf"))
-    monkeypatch.setattr(Workspace, "save", dying)
-    assert slowwave(*command, tmp_path / "cut")[0] != 0
+    killed = subprocess.run([sys.executable, "-c", DYING, *map(str, command), tmp_path / "cut"])
+    assert killed.returncode == -signal.SIGKILL
     assert [path.name for path in (tmp_path / "cut").iterdir()] == [workspace.WORK]
+    monkeypatch.setattr(Workspace, "save", lambda self, adam, done: steps.append(done))
     assert "Going on" in slowwave(*command, tmp_path / "cut")[2]
-    assert saved == list(range(1, len(saved) + 1))
+    assert steps[0] == 4
     whole, cut = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "cut"))
     assert whole == cut
 
 
-def test_two_processes_share_a_night(tiny, pair, tmp_path):
-    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+def test_a_snapshot_on_disk_restores_any_weights_and_leaves_no_file(tmp_path):
+    weights = [torch.randn(3, 4).T, torch.randn(5).bfloat16(), torch.randn(())]
+    copies = [weight.clone() for weight in weights]
+    snapshot = workspace.SnapshotOnDisk(weights, tmp_path)
+    for _ in range(2):
+        for weight in weights:
+            weight += 1
+        snapshot.restore()
+        assert all(map(torch.equal, weights, copies))
+    del snapshot
+    assert not any(tmp_path.iterdir())
+
+
+def test_two_processes_that_accelerate_launches_share_a_night(tiny, pair, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # Without --multi_gpu, Accelerate needs MPI to start several processes.
+    launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
+    address = ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
     command = ["-m", "slowwave", "sleep", pair[0], "--base", pair[1], "--out", tmp_path / "out"]
-    arguments = [sys.executable, *launch, "--nproc-per-node=2", *command, "--device=cpu", *QUICK]
+    arguments = [sys.executable, *launch, *address, *command, "--device=cpu", *QUICK]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     done = subprocess.run(
         list(map(str, arguments)), capture_output=True, text=True, env=os.environ | loopback

@@ -48,7 +48,9 @@ def as_example(record: Any, place: str) -> Example:
         return {key: _string(fields[key], f'"{key}"', place) for key in ("prompt", "completion")}
     if "text" in fields:
         return _string(fields["text"], '"text"', place)
-    raise InputError(f"{place}: expected {FORMS}, and found {listed([*fields]) or 'nothing'}.")
+    if not fields or record.get("text", "") is None:  # an empty row, as a data frame writes it
+        return ""
+    raise InputError(f"{place}: expected {FORMS}, and found {listed([*fields])}.")
 
 
 def _fields(record: Mapping[Any, Any]) -> dict[str, Any]:

@@ -130,11 +130,9 @@ class Pretrained:
 
     @contextmanager
     def _loading(self) -> Iterator[Any]:
-        library = _transformers()
-        bars = library.logging.is_progress_bar_enabled()
-        library.logging.disable_progress_bar()
         try:
-            yield library
+            with without_bars() as library:
+                yield library
         except InputError:
             raise
         except (OSError, ValueError, LookupError, RuntimeError, SafetensorError, Warning) as error:
@@ -142,9 +140,6 @@ class Pretrained:
             if "trust_remote_code" in str(error):
                 cause = "It needs code from its own folder, which slowwave does not run."
             raise InputError(f"Could not load {self.name}. {cause}") from error
-        finally:
-            if bars:
-                library.logging.enable_progress_bar()
 
 
 def tokenizer_files(tokenizer: Any) -> dict[str, NDArray[np.uint8]]:
@@ -161,10 +156,19 @@ def tokenizer_from(files: Arrays) -> Any:
         return Pretrained("the memory's tokenizer", Path(folder)).tokenizer()
 
 
-def _transformers() -> Any:
+@contextmanager
+def without_bars() -> Iterator[Any]:
+    """transformers, with its own progress bars off."""
     with needs_extra("language"):
         import transformers
-    return transformers
+    library: Any = transformers
+    bars = library.logging.is_progress_bar_enabled()
+    library.logging.disable_progress_bar()
+    try:
+        yield library
+    finally:
+        if bars:
+            library.logging.enable_progress_bar()
 
 
 def _download(name: str, revision: str | None) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from slowwave.core.errors import InputError
-from slowwave.models.language.checkpoints import Pretrained
+from slowwave.models.language.checkpoints import Pretrained, without_bars
 from slowwave.models.language.weights import Origins, unrelated, weights_of
 
 GENERATION_CONFIG = "generation_config.json"
@@ -59,7 +59,8 @@ class FineTune:
         else:
             # transformers loads generation settings that it refuses to save, so they are copied.
             model.generation_config = type(model.generation_config).from_model_config(model.config)
-            model.save_pretrained(folder)
+            with without_bars():
+                model.save_pretrained(folder)
         if (settings := self._tuned.folder / GENERATION_CONFIG).is_file():
             shutil.copyfile(settings, folder / GENERATION_CONFIG)
         self.tokenizer.save_pretrained(folder)
