@@ -229,3 +229,41 @@ def test_a_text_models_pooler_is_part_of_its_head_if_it_is_trained(trainable):
     model.bert.pooler.requires_grad_(trainable)
     memory.observe(model, ({"input_ids": torch.randint(30, (40, 6))}, torch.arange(40) % 2))
     assert memory.at == ("bert.pooler.dense" if trainable else "classifier")
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "llama", "llama with LoRA"])
+def test_a_decoder_is_remembered_at_the_token_that_it_picks(kind, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 24}
+    config = transformers.AutoConfig.for_model(
+        kind.split()[0], **sizes, intermediate_size=32, num_labels=4, pad_token_id=0
+    )
+    model = transformers.AutoModelForSequenceClassification.from_config(config)
+    if "LoRA" in kind:
+        peft = pytest.importorskip("peft")
+        model = peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS", r=2))
+
+    def texts(classes, width=6):
+        labels = torch.tensor(classes).repeat(60)
+        mask = torch.arange(width) < torch.randint(2, width + 1, (len(labels), 1))
+        words = 1 + 5 * labels[:, None] + torch.randint(5, mask.shape)
+        return {"input_ids": words * mask, "attention_mask": mask.long(), "labels": labels}
+
+    def accuracy():
+        test = texts(range(4), width=9)
+        return (model.eval()(**test).logits.argmax(1) == test["labels"]).float().mean()
+
+    memory = sw.Memory()
+    for task in (texts([0, 1]), texts([2, 3], width=8)):
+        optimizer = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 0.01)
+        for _ in range(30):
+            optimizer.zero_grad()
+            model.train()(**task).loss.backward()
+            optimizer.step()
+        memory.observe(model, task)
+        memory.save(tmp_path / "memory")
+        memory, before = sw.Memory.load(tmp_path / "memory"), accuracy()
+        sw.sleep(model, memory)
+    assert "score" in memory.at
+    assert before < 0.8 < 0.9 < accuracy()

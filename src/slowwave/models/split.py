@@ -72,6 +72,8 @@ class Split:
             for module, reply in self._replies[rows].items():
                 stack.enter_context(_answering(module, reply))
             stack.enter_context(layer.register_forward_pre_hook(lambda _, a: (dreams, *a[1:])))
+            if self.point.picked:  # The blank input has one token.
+                stack.enter_context(layer.register_forward_hook(lambda *seen: seen[2][:, None]))
             return call(self.model, self.point.blank_inputs(rows), mode)
 
     @cached_property
@@ -128,7 +130,7 @@ class Split:
         """Real samples as they reach the layer, in flat float32 rows, and their scores."""
         if self.point.at is None:
             self._flat(next(iter(inputs.values())))
-        samples, scores = tap(self.model, inputs, self.point.at)
+        samples, scores = tap(self.model, inputs, self.point.at, self.point.picked)
         rows = self._flat(samples)
         check_scores(scores)
         return rows, scores

@@ -26,6 +26,8 @@ class SplitPoint:
         below: The parameters and buffers that the input of `at` depends on.
         digest: Their SHA-256, which tells when the statistics have gone stale.
         tokens: Whether a sample is a set of tokens, remembered by its gist and details.
+        picked: Whether the layer scores every token, and the model picks one token's scores, as a
+            decoder with a classification head does. Then that token alone is remembered.
     """
 
     at: str | None
@@ -34,20 +36,24 @@ class SplitPoint:
     below: list[str]
     digest: str
     tokens: bool = False
+    picked: bool = False
 
     @classmethod
     def of(cls, model: nn.Module, inputs: Inputs, at: str | None) -> "SplitPoint":
+        try:
+            picked = picks_a_token(model, inputs, at)
+            samples, _ = tap(model, inputs, at, picked)
+        except (RuntimeError, TypeError) as error:
+            shapes = ", ".join(str(tuple(x.shape[1:])) for x in inputs.values())
+            raise InputError(f"The model fails on samples of shape {shapes}: {error}") from error
         arguments = {
-            name: (list(x.shape[1:]), str(x.dtype).removeprefix("torch."))
+            name: (list((x[:, :1] if picked else x).shape[1:]), str(x.dtype).removeprefix("torch."))
             for name, x in inputs.items()
         }
-        try:
-            samples, _ = tap(model, inputs, at)
-        except (RuntimeError, TypeError) as error:
-            shapes = ", ".join(str(tuple(shape)) for shape, _ in arguments.values())
-            raise InputError(f"The model fails on samples of shape {shapes}: {error}") from error
         below = Trace(model, inputs, layer_named(model, at)).below if at else []
-        return cls(at, list(samples.shape[1:]), arguments, below, _digest(model, below))
+        return cls(
+            at, list(samples.shape[1:]), arguments, below, _digest(model, below), picked=picked
+        )
 
     def blank_inputs(self, rows: int) -> Inputs:
         """Inputs that only carry a forward pass as far as `at`. Ones are valid tokens and masks."""
@@ -75,8 +81,38 @@ class SplitPoint:
         )
 
 
-def tap(model: nn.Module, inputs: Inputs, at: str | None) -> tuple[Tensor, Tensor]:
+def picks_a_token(model: nn.Module, inputs: Inputs, at: str | None) -> bool:
+    if not (at and takes_tokens(model, inputs) and isinstance(layer_named(model, at), nn.Linear)):
+        return False
+    samples, scores = tap(model, inputs, at)
+    try:
+        return samples.ndim == 3 and _picked(model, inputs, at)[1].equal(scores)
+    except (IndexError, RuntimeError):
+        return False
+
+
+def _picked(model: nn.Module, inputs: Inputs, at: str) -> tuple[Tensor, Tensor]:
+    """The layer answers each token with its position, so the scores tell which one is picked."""
+    outputs: list[Tensor] = []
+
+    def positions(_: nn.Module, __: Any, output: Tensor) -> Tensor:
+        outputs.append(output)
+        return (
+            torch.arange(output.shape[1], device=output.device).float()[:, None].expand_as(output)
+        )
+
+    with layer_named(model, at).register_forward_hook(positions):
+        samples, places = tap(model, inputs, at)
+    picks = torch.arange(len(samples)), places[:, 0].long().cpu()
+    return samples[picks], outputs[0][picks]
+
+
+def tap(
+    model: nn.Module, inputs: Inputs, at: str | None, picked: bool = False
+) -> tuple[Tensor, Tensor]:
     """Run the model, and return what there is to remember and the model's scores."""
+    if at and picked:
+        return _picked(model, inputs, at)
     if at is None:
         if takes_tokens(model, inputs) or len(inputs) != 1:
             raise InputError(

@@ -25,7 +25,7 @@ from slowwave.models import backbone
 from slowwave.models.batches import Adapter, batches, few, unlabelled_batches
 from slowwave.models.forward import layer_named
 from slowwave.models.layer_choice import point_at
-from slowwave.models.split_point import tap
+from slowwave.models.split_point import picks_a_token, tap
 
 INPUTS = "inputs."
 ROWS_PER_CLASS = 400
@@ -78,7 +78,8 @@ class Inheritance:
         if inputs is not None:
             gatherer = Statistics.empty(layer.in_features).updater(budget, head.nbytes)
             for batch in unlabelled_batches(inputs):
-                rows = tap(model, batch, name or None)[0].to("cpu", torch.float32)
+                picked = picks_a_token(model, few(batch), name)
+                rows = tap(model, batch, name or None, picked)[0].to("cpu", torch.float32)
                 gatherer.add(rows, _logits(head, rows).argmax(1))
             statistics = gatherer.finish()
         return cls(name, head, backbone.movable(model, others), known, statistics)
