@@ -2,14 +2,18 @@
 
     python benchmarks/trained_backbones.py [--seeds 0 1 2] [--ways sleep joint] [--validation] CASE
 
-Each line of output is one run, as JSON. The training loop is a plain one, in bfloat16.
+Each line of output is one run, as JSON, which results/trained-backbones.jsonl collects. The
+training loop is a plain one, in bfloat16.
 """
 
 import argparse
 import json
+import re
+import sys
 import time
 import warnings
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -154,15 +158,28 @@ def accuracy(case, model, samples):
     return round(100 * torch.cat(right).float().mean().item(), 2)
 
 
+def peak_megabytes():
+    """The process's peak memory since the last call. Only Linux can start that count again."""
+    if sys.platform != "linux":
+        return 0
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    Path("/proc/self/clear_refs").write_text("5")
+    return round(int(peak) * 1024 / 1e6)
+
+
 def run(case, data, way, seed, device):
     torch.manual_seed(seed)
     model = case.build().to(device)
     memory = sw.Memory.of(model) if way == "protected" else sw.Memory()
     seconds, nights = dict.fromkeys(["train", "observe", "sleep"], 0.0), []
 
+    megabytes = dict.fromkeys(seconds, 0)
+
     def timed(part, job, *arguments, **options):
+        peak_megabytes()
         start = time.process_time()
         result = job(*arguments, **options)
+        megabytes[part] = max(megabytes[part], peak_megabytes())
         seconds[part] = round(seconds[part] + time.process_time() - start, 1)
         return result
 
@@ -183,6 +200,7 @@ def run(case, data, way, seed, device):
     return {
         "accuracy": accuracy(case, model, data.test),
         "seconds": seconds,
+        "megabytes": megabytes,
         "nights": nights,
     } | kept
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import api_parts
+import backbone_parts
 import forward_forward_parts
 import headline_parts
 import reference_parts
@@ -17,7 +18,14 @@ import result_parts
 from slowwave.core.storage import write_atomically
 
 ROOT = Path(__file__).parent.parent
-WRITERS = (api_parts, reference_parts, result_parts, headline_parts, forward_forward_parts)
+WRITERS = (
+    api_parts,
+    backbone_parts,
+    reference_parts,
+    result_parts,
+    headline_parts,
+    forward_forward_parts,
+)
 PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -17,6 +17,7 @@ from torch.nn import functional
 import slowwave as sw
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.classification.verdict import Calibration
+from slowwave.consolidation.objectives.base import NightOptions
 from slowwave.data import sets
 
 pytestmark = pytest.mark.filterwarnings("error::slowwave.SleepWarning")
@@ -122,6 +123,20 @@ def test_a_night_that_falls_short_says_so(forgetful):
         report = sw.sleep(*forgetful, stages=[sw.DreamReplay(steps=1)])
     assert report.status == "damaged"
     assert "The model is damaged" in str(report)
+
+
+@pytest.mark.parametrize(("margin", "needed"), [(1, False), (0.5, True)])
+def test_new_classes_that_barely_win_easy_dreams_call_for_a_night(margin, needed):
+    torch.manual_seed(0)
+    labels = torch.arange(12).repeat(80)
+    rows = functional.one_hot(labels).float() + 0.05 * torch.randn(len(labels), 12)
+    model, memory = nn.Linear(12, 12, bias=False), sw.Memory()
+    model.weight.data = 8 * torch.diag(torch.tensor([1] * 8 + [margin] * 4).float())
+    for task in (labels < 8, labels >= 8):
+        memory.observe(model, (rows[task], labels[task]))
+    with torch.no_grad():
+        objective = memory.summary.objective(model, NightOptions())
+        assert objective.needs_night(objective.score()) == needed
 
 
 def test_force_runs_a_night_that_nothing_called_for(school):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from slowwave.core.storage import with_prefix
 from slowwave.dreaming.gaussian.fit import Gatherer, Statistics
-from slowwave.dreaming.gaussian.mixture import Mixture, Noise, normal
+from slowwave.dreaming.gaussian.mixture import Mixture
 from slowwave.dreaming.gaussian.sampler import Dreamer
 
 GIST_TOKENS = 2
@@ -100,9 +100,9 @@ class TokenDreamer(Dreamer):
         self._details, self._others = Dreamer(*details, generator), length - 1
         self.features = length * self._details.features
 
-    def of_class(self, label: int, count: int, white: Noise = normal) -> Tensor:
-        first, mean = super().of_class(label, count, white).chunk(GIST_TOKENS, dim=1)
-        details = self._details.of_class(label, count * self._others, white)
+    def of_class(self, label: int, count: int, to_train_on: bool = False) -> Tensor:
+        first, mean = super().of_class(label, count).chunk(GIST_TOKENS, dim=1)
+        details = self._details.of_class(label, count * self._others)
         return _joined(first, mean, details.view(count, self._others, -1)).flatten(1)
 
     def _static(self, count: int) -> Tensor:

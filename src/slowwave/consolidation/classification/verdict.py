@@ -8,6 +8,11 @@ things are, and both are differences in log loss on the same dreams:
 - **Drift.** With the best offsets, a class has a higher loss than when it was observed, against
   the same rivals as then.
 
+Dreams that are nearly all answered rightly hide both. Then a third sign counts:
+
+- **Weak newcomers.** The latest task's new classes win their dreams by a far smaller margin than
+  the earlier classes win theirs. On real samples, which are harder, they lose to those classes.
+
 The model's temperature is fitted first, so that it may have been trained with any loss.
 """
 
@@ -26,6 +31,9 @@ TOLERANCE = 0.005
 LEAST_TOLERANCE, SHARE_OF_LOSS = 0.002, 0.15
 """Dreams that are nearly all answered rightly show a loss only faintly, so less is tolerated."""
 
+LEAST_MARGIN = 2 / 3
+"""Of new classes, as a share of the earlier ones'. After joint training the two are alike."""
+
 ROUNDS, WIDEST_START = 15, 5.0
 MOST_VALUES = 1 << 22
 
@@ -36,10 +44,11 @@ class Forgetting(NamedTuple):
     loss: float
     tolerance: float
     accuracy: float
+    weak_newcomers: bool
 
     @property
     def is_real(self) -> bool:
-        return self.loss > self.tolerance
+        return self.loss > self.tolerance or self.weak_newcomers
 
 
 class Calibration:
@@ -90,8 +99,22 @@ class Calibration:
         loss = float(self.shares @ plain[0].mean(1))
         tolerance = min(TOLERANCE + float(free), LEAST_TOLERANCE + SHARE_OF_LOSS * loss)
         return Forgetting(
-            float(bias.clamp(min=0) + drift.clamp(min=0)), tolerance + float(chance), float(lost)
+            loss=float(bias.clamp(min=0) + drift.clamp(min=0)),
+            tolerance=tolerance + float(chance),
+            accuracy=float(lost),
+            weak_newcomers=SHARE_OF_LOSS * loss < TOLERANCE and self._has_weak_newcomers(),
         )
+
+    def _has_weak_newcomers(self) -> bool:
+        own = torch.eye(len(self._plain), self._plain.shape[2], dtype=torch.bool)[:, None]
+        rival = self._plain.masked_fill(own, -torch.inf).amax(2)
+        margins = (self._plain.diagonal(dim1=0, dim2=2).T - rival).mean(1)
+        latest = self._first == self._first.max()
+        new, old = margins[latest], LEAST_MARGIN * margins[~latest]
+        if min(len(new), len(old)) < 2:
+            return False
+        error = (new.var() / len(new) + old.var() / len(old)).sqrt()
+        return bool(new.mean() + 2 * error < old.mean())
 
     def _fit(self, scores: Tensor, fixed_offsets: Tensor | None) -> Tensor:
         """Newton's steps for the temperature, and iterative scaling for offsets that are free."""

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from slowwave.consolidation.classification.summary import ClassSummary
 
 LEAST_GAIN = 0.005
-"""A stage is kept if it gains so much accuracy, or so many nats for less than half as much."""
+"""A stage is kept if it gains so much accuracy, or, for less than half as much, if it gains so
+many nats or halves the loss."""
 
 UNFAITHFUL_RATIO = 0.5
 """Of the accuracy that a night reaches on unfaithful dreams, only this share is believed."""
@@ -149,7 +150,7 @@ class ClassObjective:
         if self._recent and not self._forgetting.is_real:  # Then dreams have nothing to add.
             gain = min(gain, float(np.nanmean(new.real - old.real)))
             return gain >= LEAST_GAIN
-        sharper = old.loss - new.loss >= LEAST_GAIN and gain > -LEAST_GAIN / 2
+        sharper = old.loss - new.loss > min(LEAST_GAIN, old.loss / 2) and gain > -LEAST_GAIN / 2
         return gain >= LEAST_GAIN or sharper
 
     def report(

@@ -6,15 +6,19 @@ from itertools import cycle
 import torch
 from torch import Tensor
 
-from slowwave.dreaming.gaussian.mixture import Bounds, Mixture, Noise, normal, overlapping_normal
+from slowwave.dreaming.gaussian.mixture import Bounds, Mixture, normal, overlapping_normal
 from slowwave.dreaming.gaussian.moments import standard_deviation
 
 GRAIN = 0.4
 """The share of the noise outside a class's subspace that its dreams carry."""
 
-STATIC, MOST_STATIC = 3.0, 1.1
+STATIC, MOST_STATIC = 2.25, 0.85
 """Dreams to train on also get noise that is alike for all classes, in place of the fine detail that
 a model must learn to ignore: a multiple of the mean residual, up to a share of the mean spread."""
+
+WIDENING = 0.35
+"""Dreams to train on are up to so much wider, since a fit to fewer samples than there are features
+misses much of where new samples fall."""
 
 SHARPENING_ROUNDS = 10
 MOST_STRETCH = 4.0
@@ -45,13 +49,16 @@ class Dreamer:
         self._lenders = [label for label in self.classes if mixtures[label].has_spread]
         self._sharpening: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def of_class(self, label: int, count: int, white: Noise = normal) -> Tensor:
+    def of_class(self, label: int, count: int, to_train_on: bool = False) -> Tensor:
         mixture = self._mixtures[label]
         if not mixture.has_spread:
             return self._bounds.clip(self._borrowed_deviations(count).add_(mixture.mean))
         if label not in self._sharpening:
             self._sharpening[label] = self._sharpen(mixture)
         shift, stretch = self._sharpening[label]
+        white = overlapping_normal if to_train_on else normal
+        if to_train_on:
+            stretch = stretch * (1 + WIDENING * len(shift) / (len(shift) + mixture.samples))
         deviations = mixture.deviations(count, self._generator, GRAIN, stretch, white)
         return self._bounds.clip(deviations.add_(shift))
 
@@ -76,7 +83,7 @@ class Dreamer:
             counts = (ends + offset).long().diff(prepend=torch.zeros(1, dtype=torch.long))
             wanted = zip(self.classes, counts.tolist(), strict=True)
             dreams = torch.cat(
-                [self.of_class(label, n, overlapping_normal) for label, n in wanted if n]
+                [self.of_class(label, n, to_train_on=True) for label, n in wanted if n]
             )
             labels = torch.tensor(self.classes).repeat_interleave(counts)
             order = torch.randperm(len(labels), generator=self._generator)
