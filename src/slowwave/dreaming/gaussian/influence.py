@@ -41,14 +41,18 @@ def without_excess_copies(rows: Tensor) -> tuple[Tensor, int]:
 
 
 def winsorised(rows: Tensor) -> tuple[Tensor, Bounds]:
-    """The rows with wild values pulled in, and bounds that are averages of several rows.
+    """The rows with wild values pulled in, and bounds that are averages of values that are not.
 
     A value is wild if it lies further beyond the third most extreme than the other rows range.
     """
     low, high = (_extremes(rows, largest) for largest in (False, True))
-    span = high[-1] - low[-1]
-    fences = Bounds(low[-1] - span, high[-1] + span)
-    return fences.clip(rows), Bounds(*(_mean(fences.clip(ends)) for ends in (low, high)))
+    last = EXTREMES - 1
+    span = high[last] - low[last]
+    fences, bounds = Bounds(low[last] - span, high[last] + span), []
+    for ends in (low, high):
+        wild = (fences.clip(ends.clone()) != ends).sum(0)
+        bounds.append(_mean(ends.gather(0, wild + torch.arange(EXTREMES)[:, None])))
+    return fences.clip(rows), Bounds(*bounds)
 
 
 def _extremes(rows: Tensor, largest: bool) -> Tensor:
@@ -56,7 +60,7 @@ def _extremes(rows: Tensor, largest: bool) -> Tensor:
     if size := len(rows) // BLOCKS:
         blocks = rows[: size * BLOCKS].view(size, BLOCKS, -1)
         rows = torch.cat([blocks.amax(0) if largest else blocks.amin(0), rows[size * BLOCKS :]])
-    return rows.topk(EXTREMES, 0, largest).values
+    return rows.topk(2 * EXTREMES - 1, 0, largest).values
 
 
 def _mean(rows: Tensor) -> Tensor:
