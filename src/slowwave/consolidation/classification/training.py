@@ -122,8 +122,8 @@ class DreamTraining:
 
     def _whitened(self, plan: ReplayPlan, change: WhitenedChange) -> ReplayPlan:
         # A head that was fitted to faint directions answers later classes wildly.
-        sample = next(plan.batches)
-        change.kept = min(KEPT_SHARES, key=lambda share: float(self.loss(*sample, share)))
+        rows, truth = next(plan.batches)
+        change.kept = min(KEPT_SHARES, key=lambda share: float(self.loss(rows, truth, share)))
 
         def loss(dreams: Tensor, labels: Tensor) -> Tensor:
             with torch.no_grad():
