@@ -14,13 +14,14 @@ import numpy as np
 import torch
 from timing import best_seconds, print_table
 
+from slowwave.core.threads import default_threads
 from slowwave.data.sets import load
 from slowwave.spiking import Rule, Stimulus, calibrate, night
-from slowwave.spiking.threads import default_threads
 
 PAPER = {"decay": 0.999, "inc": 0.032064, "dec": 0.003344}
 # PyTorch's cost per step is steady, so it is timed on the start of a night and scaled up.
 TORCH_STEPS = 1000
+ROUNDS = 5
 
 
 @torch.inference_mode()
@@ -90,10 +91,10 @@ def with_firing(weights, spikes, rule, share):
 def compare(name, weights, stimulus, rule, torch_steps=TORCH_STEPS):
     steps, sparse = stimulus.shape[0], stimulus.raster()
     dense = sparse.toarray()
-    slow, *fast = best_seconds(
-        lambda: torch_night(weights, dense[:torch_steps], rule),
-        *(partial(night, weights, spikes, rule) for spikes in (dense, sparse, stimulus)),
-    )
+    jobs = [partial(torch_night, weights, dense[:torch_steps], rule)]
+    jobs += [partial(night, weights, spikes, rule) for spikes in (dense, sparse, stimulus)]
+    # Not in turns: PyTorch's threads spin on for longer than a short night takes.
+    slow, *fast = (best_seconds(job, rounds=ROUNDS)[0] for job in jobs)
     slow /= min(steps, torch_steps)
     rates = ", ".join(f"{rate:.2g}" for rate in firing(weights, stimulus, rule))
     ratios = [f"{seconds / steps * 1e6:.3g} ({slow * steps / seconds:.0f}x)" for seconds in fast]

@@ -12,8 +12,8 @@ from scipy import sparse
 
 import slowwave
 from slowwave.core.errors import InputError
+from slowwave.core.threads import default_threads
 from slowwave.spiking import Rule, Stimulus, calibrate, night, reference_night
-from slowwave.spiking.threads import default_threads
 
 CONSTANTS = {"scales": [1, 1], "thresholds": [1, 1], "decay": 0.9, "inc": 0.1, "dec": 0.01}
 FIRST, SECOND = np.ones((3, 4)), np.ones((2, 3))

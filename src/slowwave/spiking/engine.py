@@ -3,22 +3,25 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csc_array
 
-from slowwave.spiking.arrays import FloatArray
+from slowwave.core.simd import CACHE_LINE, WIDTH
+from slowwave.core.threads import Team
+from slowwave.spiking.arrays import FloatArray, not_finite
 from slowwave.spiking.inputs import InputSpikes, read_spikes, starting_state
-from slowwave.spiking.kernel import FADED, run_tile
+from slowwave.spiking.kernel import FADED, run_tiles
 from slowwave.spiking.rule import Rule
-from slowwave.spiking.simd import WIDTH
 from slowwave.spiking.spikes import SpikeLists, distinct, group, unpack
-from slowwave.spiking.threads import Team
 
 # These bound the memory that a night needs, and the wait after Ctrl-C.
 CHUNK_STEPS = 2**16
 CHUNK_CELLS = 2**25
+# A call takes tiles until they make this many steps, since Python between calls holds threads up.
+CALL_STEPS = 2**15
 # Rows added or decayed, below which waking a thread costs more than it saves.
 WORTH_SHARING = 100_000
 
@@ -59,8 +62,9 @@ def night(
     (array([False,  True]), array([[1.  , 0.25]]))
     """
     with Team(threads) as team:
-        matrices, levels = starting_state(weights, rule, potentials, team)
-        layers = [_Layer(matrices[i], levels[i], rule, i) for i in range(len(matrices))]
+        given, levels = starting_state(weights, rule, potentials)
+        matrices = _room_for(given)
+        layers = [_Layer(given[i], matrices[i], levels[i], rule, i) for i in range(len(given))]
         widest = max(max(matrix.shape) for matrix in matrices)
         length = min(1 + CHUNK_CELLS // widest, CHUNK_STEPS)
         for spikes in read_spikes(input_spikes, matrices[0].shape[1], length, team):
@@ -74,11 +78,27 @@ def night(
     )
 
 
-class _Layer:
-    """One layer's state between chunks. Its potentials are padded to whole tiles."""
+def _room_for(arrays: list[FloatArray]) -> list[FloatArray]:
+    # One allocation is large enough for huge pages, and so spares thousands of page faults.
+    sizes = [array.size + -array.size % WIDTH for array in arrays]
+    memory = np.empty(sum(sizes) + CACHE_LINE, arrays[0].dtype)
+    first = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+    return [
+        memory[start : start + array.size].reshape(array.shape)
+        for array, start in zip(arrays, accumulate([first, *sizes]), strict=False)
+    ]
 
-    def __init__(self, weights: FloatArray, potentials: FloatArray, rule: Rule, index: int) -> None:
-        self.weights = weights
+
+class _Layer:
+    """One layer's state between chunks. Its potentials are padded to whole tiles.
+
+    The first chunk fills `weights` from `given`.
+    """
+
+    def __init__(
+        self, given: FloatArray, weights: FloatArray, potentials: FloatArray, rule: Rule, index: int
+    ) -> None:
+        self.given, self.weights, self.index = given, weights, index
         self.potentials = np.zeros((math.ceil(len(weights) / WIDTH), WIDTH), weights.dtype)
         self.potentials.ravel()[: len(weights)] = potentials
         # The padding stays at 0, so it must not meet a threshold that has been rounded to 0.
@@ -94,13 +114,19 @@ class _Layer:
         outputs, inputs = self.weights.shape
         length, live = len(spikes.starts) - 1, distinct(spikes.neurons, inputs)
 
-        def run_from(first: int) -> NDArray[np.int64]:
-            rows, levels = self.weights[first : first + WIDTH], self.potentials[first // WIDTH]
-            return run_tile(rows, levels, *spikes, live, self.constants, self.gated, first)
+        tiles = len(self.potentials)
+        size = WIDTH * min(math.ceil(tiles / team.size), 1 + CALL_STEPS // (1 + length))
+        state = self.given, self.weights, self.potentials, *spikes, live, self.constants, self.gated
 
-        tiles = range(0, outputs, WIDTH)
-        work = len(tiles) * (length + len(spikes.neurons) + 16 * len(live))
-        events = team.share(run_from, tiles, worthwhile=work > WORTH_SHARING)
+        def run_from(first: int) -> NDArray[np.int64]:
+            return run_tiles(*state, first, min(first + size, outputs))
+
+        work = tiles * (length + len(spikes.neurons) + 16 * len(live)) + self.given.size // 16
+        try:
+            events = team.share(run_from, range(0, outputs, size), worthwhile=work > WORTH_SHARING)
+        except FloatingPointError:
+            raise not_finite(f"weights[{self.index}]") from None
+        self.given = self.weights[:0]
         steps, neurons = unpack(np.concatenate(events))
         self.spike_counts += np.bincount(neurons, minlength=outputs)
         if keep_spikes:

@@ -1,14 +1,14 @@
-"""Check the arguments of a night, copy its state, and read its input in chunks of steps."""
+"""Check the arguments of a night, convert its state, and read its input in chunks of steps."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy.sparse import csr_array, issparse, sparray, spmatrix
 
 from slowwave.core.errors import InputError
+from slowwave.core.threads import ALONE, Team
 from slowwave.spiking.arrays import (
     FloatArray,
     IndexArray,
@@ -20,31 +20,34 @@ from slowwave.spiking.arrays import (
 from slowwave.spiking.rule import Rule
 from slowwave.spiking.spikes import NOT_BINARY, SpikeLists, in_blocks, scan, spans
 from slowwave.spiking.stimulus import Stimulus
-from slowwave.spiking.threads import ALONE, Team
 
 InputSpikes: TypeAlias = "ArrayLike | sparray[Any, Any] | spmatrix[Any] | Stimulus"
 
-COPY_CELLS = 2**17  # A block this small is still in cache when it is checked.
-
 
 def starting_state(
-    weights: Iterable[ArrayLike],
-    rule: Rule,
-    potentials: Iterable[ArrayLike] | None,
-    team: Team = ALONE,
+    weights: Iterable[ArrayLike], rule: Rule, potentials: Iterable[ArrayLike] | None
 ) -> tuple[list[FloatArray], list[FloatArray]]:
-    """Copies of the weights and potentials: in float32 if that holds the weights, else float64."""
+    """The weights and potentials: in float32 if that holds the weights, else in float64.
+
+    The weights may be the caller's own arrays. Whoever copies them checks that they are finite.
+    """
     chain = weight_chain(weights)
     if not isinstance(rule, Rule):
         raise InputError(f"rule must be a Rule, not {type(rule).__name__}.")
     per_layer("rule.scales", rule.scales, len(chain))
     real = np.float32 if np.result_type(np.float32, *chain) == np.float32 else np.float64
-    levels: list[FloatArray]
-    if potentials is None:
-        levels = [np.zeros(len(layer), real) for layer in chain]
-    else:
-        levels = _copy("potentials", _potentials(potentials, chain), real, team)
-    return _copy("weights", chain, real, team), levels
+    levels: list[FloatArray] = [np.zeros(len(layer), real) for layer in chain]
+    if potentials is not None:
+        levels = finite_copies("potentials", _potentials(potentials, chain), real)
+    return [np.require(layer, real, ["C", "A", "W"]) for layer in chain], levels
+
+
+def finite_copies(name: str, arrays: list[NDArray[Any]], real: DTypeLike) -> list[FloatArray]:
+    copies = [array.astype(real) for array in arrays]
+    for index, copy in enumerate(copies):
+        if not np.isfinite(copy).all():
+            raise not_finite(f"{name}[{index}]")
+    return copies
 
 
 def _potentials(given: Iterable[ArrayLike], chain: list[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -57,30 +60,6 @@ def _potentials(given: Iterable[ArrayLike], chain: list[NDArray[Any]]) -> list[N
                 f"but weights[{index}] has {len(chain[index])} outputs."
             )
     return levels
-
-
-def _copy(name: str, arrays: list[NDArray[Any]], real: type, team: Team) -> list[FloatArray]:
-    # One allocation is large enough for huge pages, and so spares thousands of page faults.
-    ends = list(accumulate(array.size for array in arrays))
-    memory: FloatArray = np.empty(ends[-1], real)
-    copies = [
-        memory[end - array.size : end].reshape(array.shape)
-        for array, end in zip(arrays, ends, strict=True)
-    ]
-
-    def copy_block(block: tuple[int, range]) -> None:
-        index, rows = block[0], slice(block[1].start, block[1].stop)
-        copies[index][rows] = arrays[index][rows]
-        if not np.isfinite(copies[index][rows]).all():
-            raise not_finite(f"{name}[{index}]")
-
-    blocks = [
-        (index, rows)
-        for index, array in enumerate(arrays)
-        for rows in spans(range(len(array)), 1 + COPY_CELLS // array[0].size)
-    ]
-    team.share(copy_block, blocks, worthwhile=memory.size > 8 * COPY_CELLS)
-    return copies
 
 
 def read_spikes(

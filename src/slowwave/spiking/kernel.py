@@ -5,33 +5,41 @@ run through many steps alone, with its weights in cache and its potentials in re
 Indices are cast to unsigned in the hot loops, which spares Numba's check for negative ones.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from slowwave.spiking.arrays import FloatArray, IndexArray
-from slowwave.spiking.rule import GATE_WIDTH
-from slowwave.spiking.simd import (
+from slowwave.core.simd import (
     BLOCK,
     WIDTH,
+    aligned,
     at_least,
+    choose,
     compiled,
+    like,
     load,
     lowest_bit,
+    magnitude,
+    multiply_add,
     spread,
     store,
     transpose,
-    zero_within,
 )
+from slowwave.spiking.arrays import FloatArray, IndexArray
+from slowwave.spiking.rule import GATE_WIDTH
 
-CACHE_LINE = 64
 # Left alone, a fading potential sticks at a denormal value, which many CPUs multiply slowly.
 FADED = 1e-30
+# Mirroring a whole tile costs about as much as reading this many weights for each live input.
+MIRROR_COST = 6
 
 
 @compiled
-def run_tile(
-    rows: FloatArray,
+def run_tiles(
+    given: FloatArray,
+    weights: FloatArray,
     potentials: FloatArray,
     starts: NDArray[np.int64],
     sources: IndexArray,
@@ -39,22 +47,65 @@ def run_tile(
     constants: FloatArray,
     gated: bool,
     first: int,
+    last: int,
 ) -> NDArray[np.int64]:
-    """Run the neurons whose weights are `rows` through a chunk of steps, in place.
+    """Run the neurons `first:last` of a layer through a chunk of steps, in place.
 
+    Unless `given` is empty, each tile of `weights` is first copied from it, and so is in cache.
     `starts` and `sources` are the input's spike lists, and `live` holds the inputs among them.
-    Returns a row `(step, first, a bit per neuron)` for each step at which a neuron fires, where
-    `first` is the number of the tile's first neuron.
+    Returns a row `(step, first neuron, a bit per neuron)` for each step at which a tile fires.
+    """
+    columns = aligned(weights.shape[1] * WIDTH, weights.dtype)
+    events = np.empty((len(starts) * ((last - first) // WIDTH + 1), 3), np.int64)
+    count = 0
+    for top in range(first, last, WIDTH):
+        rows, levels = weights[top : top + WIDTH], potentials[top // WIDTH]
+        if len(given) and not _copy_finite(given[top : top + WIDTH].ravel(), rows.ravel()):
+            raise FloatingPointError
+        spikes = starts, sources, live
+        added = _run_tile(rows, columns, levels, *spikes, constants, gated, events[count:])
+        for event in range(count, count + added):
+            events[event, 1] = top
+        count += added
+    return events[:count].copy()
+
+
+@njit(nogil=True)
+def _copy_finite(source: FloatArray, target: FloatArray) -> bool:
+    finite = True
+    for index in range(len(source)):
+        target[index] = source[index]
+        finite &= abs(source[index]) < source.dtype.type(np.inf)
+    return finite
+
+
+@njit(nogil=True)
+def _run_tile(
+    rows: FloatArray,
+    columns: FloatArray,
+    potentials: FloatArray,
+    starts: NDArray[np.int64],
+    sources: IndexArray,
+    live: IndexArray,
+    constants: FloatArray,
+    gated: bool,
+    events: NDArray[np.int64],
+) -> int:
+    """Learning changes `rows`, and a step adds up `columns`, which mirror them.
+
+    A neuron that has fired is stale in the mirror, and is summed from its row. It may well fire
+    again soon, so the mirror is mended only once those sums have cost as much as mending would.
     """
     real = rows.dtype.type
     scale, threshold, decay = spread(constants[0]), spread(constants[1]), spread(constants[2])
-    inc, dec, faded = constants[3], constants[4], spread(real(FADED))
-    columns = _blank_columns(rows, live)
+    inc, dec = constants[3], constants[4]
+    if len(rows) < WIDTH:
+        for source in live:
+            store(spread(real(0)), columns, source * WIDTH)
     _mirror(rows, columns, live, -1)
-    changes = np.empty(rows.shape[1], real)
-    for source in range(len(changes)):
-        changes[source] = -dec
-    events, count = np.empty((len(starts), 3), np.int64), 0
+    changes, spare = aligned(rows.shape[1] + WIDTH, rows.dtype), aligned(WIDTH, rows.dtype)
+    changes[:], spare[:] = -dec, 0
+    count = stale = reads = 0
     v = load(potentials, 0)
     for step in range(len(starts) - 1):
         spikes = range(np.uint32(starts[step]), np.uint32(starts[step + 1]))
@@ -64,39 +115,48 @@ def run_tile(
         drive = spread(real(0))
         for spike in spikes:
             drive = drive + load(columns, sources[spike] * WIDTH)
-        v = zero_within(v, faded) + scale * drive
+        if stale:
+            store(drive, spare, 0)
+            waiting, neurons = stale, 0
+            while waiting:
+                neuron, total = np.uint64(lowest_bit(waiting)), real(0)
+                waiting &= waiting - 1
+                for spike in spikes:
+                    total += rows[neuron, np.uint32(sources[spike])]
+                spare[neuron] = total
+                neurons += 1
+            drive = load(spare, 0)
+            reads += neurons * (1 + len(spikes))
+            if reads > len(live) * min(neurons, MIRROR_COST):
+                _mirror(rows, columns, live, stale)
+                stale = reads = 0
+        v = _unless_faded(v) + scale * drive
         fired = at_least(v, threshold)
         if not fired:
             continue
 
-        events[count, 0], events[count, 1], events[count, 2] = step, first, fired
+        events[count, 0], events[count, 2] = step, fired
         count += 1
+        if not fired & ~stale:
+            reads = 0  # All were stale already, so mending would have been in vain.
+        stale |= fired
         store(v, potentials, 0)
         for spike in spikes:
             changes[sources[spike]] = inc
-        waiting = fired
-        while waiting:
-            neuron = lowest_bit(waiting)
-            waiting &= waiting - 1
-            potentials[neuron] = 0
-            _learn(rows[neuron], changes, gated)
-        _mirror(rows, columns, live, fired)
+        while fired:
+            potentials[lowest_bit(fired)] = 0
+            _learn(rows, lowest_bit(fired), changes, gated, spare)
+            fired &= fired - 1
         for spike in spikes:
             changes[sources[spike]] = -dec
         v = load(potentials, 0)
-    store(zero_within(v, faded), potentials, 0)
-    return events[:count].copy()
+    store(_unless_faded(v), potentials, 0)
+    return count
 
 
-@njit(inline="always")
-def _blank_columns(rows: FloatArray, live: IndexArray) -> FloatArray:
-    """Room for `rows.T`: flat, aligned to a cache line, and padded with zeros to `WIDTH`."""
-    memory = np.empty(rows.shape[1] * WIDTH + CACHE_LINE, rows.dtype)
-    columns = memory[-np.intp(memory.ctypes.data) % CACHE_LINE // rows.itemsize :]
-    if len(rows) < WIDTH:
-        for source in live:
-            store(spread(rows.dtype.type(0)), columns, source * WIDTH)
-    return columns
+@njit(nogil=True, forceinline=True)
+def _unless_faded(v: Any) -> Any:
+    return choose(like(v, FADED), magnitude(v), like(v, 0), v)
 
 
 @njit(nogil=True)
@@ -122,22 +182,43 @@ def _mirror(rows: FloatArray, columns: FloatArray, live: IndexArray, stale: int)
                 columns[np.uint64(source * WIDTH + neuron)] = rows[neuron, np.uint64(source)]
 
 
-@njit(fastmath={"contract"}, error_model="numpy")
-def _learn(row: FloatArray, changes: FloatArray, gated: bool) -> None:
-    """`row += changes * gate(row)`, in arithmetic that vectorises, as a call to `exp` would not.
+@njit(nogil=True, forceinline=True)
+def _learn(
+    rows: FloatArray, neuron: int, changes: FloatArray, gated: bool, end: FloatArray
+) -> None:
+    """`rows[neuron] += changes * gate(rows[neuron])`. The row's ragged end goes through `end`."""
+    inputs = rows.shape[1]
+    whole, first = inputs - inputs % WIDTH, neuron * inputs
+    for lane in range(inputs - whole):
+        end[lane] = rows[np.uint64(neuron), np.uint64(whole + lane)]
+    for source in range(0, whole, WIDTH):
+        store(_changed(rows, first + source, load(changes, source), gated), rows, first + source)
+    if whole < inputs:
+        store(_changed(end, 0, load(changes, whole), gated), end, 0)
+    for lane in range(inputs - whole):
+        rows[np.uint64(neuron), np.uint64(whole + lane)] = end[lane]
 
-    A short series gives `e = exp(x) - 1` for a small `x`, and `e * (e + 2)` doubles that `x`.
+
+@njit(nogil=True, forceinline=True)
+def _changed(weights: FloatArray, place: int, change: Any, gated: bool) -> Any:
+    """The gate is `1 - tanh(x / 2)`, in arithmetic that vectorises, as a call to `exp` would not.
+
+    `p / q` is the continued fraction of tanh for a part of that angle, which is then doubled.
     """
-    real = row.dtype.type
-    doublings = np.finfo(real).bits // 8
-    for source in range(len(row)):
-        freedom = real(1)
-        if gated:
-            x = min(max(row[source] * real(1 / GATE_WIDTH), real(-40)), real(40))
-            x *= real(1 / (1 << doublings))
-            e = real(1 / 24) + x * (real(1 / 120) + x * real(1 / 720))
-            e = x * (real(1) + x * (real(1 / 2) + x * (real(1 / 6) + x * e)))
-            for _ in range(doublings):
-                e = e * e + (e + e)
-            freedom = real(2) / (real(2) + e)
-        row[source] += changes[source] * freedom
+    weight = load(weights, place)
+    if not gated:
+        return weight + change
+    # Beyond `limit`, the gate is 0 or 2 to rounding.
+    doublings, limit = (0, 20) if weights.itemsize == 4 else (3, 40)
+    zero, most = like(weight, 0), like(weight, limit * GATE_WIDTH)
+    size = magnitude(weight)
+    y = choose(size, most, most, size) * (1 / (GATE_WIDTH * (4 << doublings)))
+    z = y * y
+    p = y * multiply_add(multiply_add(z + 378, z, like(z, 17325)), z, like(z, 135135))
+    q = like(z, 28)
+    for coefficient in (3150, 62370, 135135):
+        q = multiply_add(q, z, like(z, coefficient))
+    for _ in range(doublings):
+        p, q = (p + p) * q, multiply_add(p, p, q * q)
+    gate = (q - p) * (q - p) / multiply_add(p, p, q * q)
+    return multiply_add(change, choose(weight, zero, gate, 2 - gate), weight)

@@ -9,7 +9,7 @@ from scipy.sparse import csc_array
 
 from slowwave.spiking.arrays import FloatArray
 from slowwave.spiking.engine import Night
-from slowwave.spiking.inputs import InputSpikes, read_spikes, starting_state
+from slowwave.spiking.inputs import InputSpikes, finite_copies, read_spikes, starting_state
 from slowwave.spiking.rule import Rule, gate
 
 
@@ -51,7 +51,7 @@ def steps(
     >>> [float(layer.charged[0]) for (layer,) in steps([[[0.75]]], [[1], [1], [0]], rule)]
     [0.75, 1.125, 0.0]
     """
-    matrices, levels = starting_state(weights, rule, potentials)
+    matrices, levels = _copied_state(weights, rule, potentials)
     inputs = matrices[0].shape[1]
     for chunk in read_spikes(input_spikes, inputs, length=1024):
         for pre in chunk.raster(inputs).toarray():
@@ -75,7 +75,7 @@ def reference_night(
     potentials: Iterable[ArrayLike] | None = None,
 ) -> Night:
     """What `night` computes, by way of `steps`."""
-    matrices, levels = starting_state(weights, rule, potentials)
+    matrices, levels = _copied_state(weights, rule, potentials)
     fired: list[list[NDArray[np.bool_]]] = [[] for _ in matrices]
     for records in steps(matrices, input_spikes, rule, potentials=levels):
         for layer, record in enumerate(records):
@@ -87,3 +87,10 @@ def reference_night(
     ]
     counts = [raster.sum(axis=0) for raster in rasters]
     return Night(matrices, [csc_array(raster) for raster in rasters], levels, counts)
+
+
+def _copied_state(
+    weights: Iterable[ArrayLike], rule: Rule, potentials: Iterable[ArrayLike] | None
+) -> tuple[list[FloatArray], list[FloatArray]]:
+    matrices, levels = starting_state(weights, rule, potentials)
+    return finite_copies("weights", matrices, matrices[0].dtype), levels

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from slowwave.core.errors import InputError
+from slowwave.core.simd import WIDTH, compiled, load, lowest_bit, nonzero
+from slowwave.core.threads import Team
 from slowwave.spiking.arrays import IndexArray
-from slowwave.spiking.simd import WIDTH, compiled, load, lowest_bit, nonzero
-from slowwave.spiking.threads import Team
 
 BLOCK_CELLS = 2**21
 NOT_BINARY = "input_spikes must hold only 0 and 1. To draw spikes from rates, pass a Stimulus."

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 
 from slowwave.core.checks import number, whole_number
 from slowwave.core.errors import InputError
+from slowwave.core.simd import compiled
+from slowwave.core.threads import ALONE, Team
 from slowwave.spiking.arrays import IndexArray, real_array
-from slowwave.spiking.simd import compiled
 from slowwave.spiking.spikes import SpikeLists, in_blocks
-from slowwave.spiking.threads import ALONE, Team
 
 SECONDS_PER_STEP = 0.002
 CERTAIN = 2**32  # Chances are whole numbers out of this, to be compared with 32 random bits.
