@@ -93,6 +93,12 @@ def test_units_and_offsets_of_features_do_not_matter(rule):
     np.testing.assert_allclose(model.fit(odd, y).decision_function(odd), plain, 0.05, 0.01)
 
 
+def test_large_whole_numbers_keep_their_differences():
+    seconds = np.arange(40)[:, None]
+    x, y = 1_700_000_000 + seconds, seconds[:, 0] >= 20
+    assert ForwardForwardClassifier(random_state=0).fit(x, y).score(x, y) > 0.9
+
+
 def test_300_classes_of_12_features_are_learned_in_120_batches():
     rng = np.random.default_rng(0)
     y = np.arange(900) % 300

@@ -22,7 +22,8 @@ LEAST_BATCHES = 500
 LEAST_CYCLES = 100
 # The papers' own settings need a million updates. These learn in a few thousand.
 QUICK = {"widths": (200,), "batch_size": 64, "learning_rate": 0.2}
-FLOATS = [np.float32, np.float64]
+# Other types become the first of these, and float32 would round large whole numbers.
+FLOATS = [np.float64, np.float32]
 
 
 def _learns_probabilities(estimator: "ForwardForwardClassifier") -> bool:
