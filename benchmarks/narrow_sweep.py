@@ -1,11 +1,9 @@
 """A sweep of narrow Forward-Forward cells: stacked, one by one, and as a plain autograd loop.
 
-python benchmarks/narrow_sweep.py     # about a minute
+python benchmarks/narrow_sweep.py     # about 20 seconds
 """
 
-import time
 from itertools import pairwise
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -14,7 +12,6 @@ from torch import nn
 from torch.nn.functional import relu, softplus, tanhshrink
 
 from slowwave import forward_forward as ff
-from slowwave.forward_forward.stack import launch
 from slowwave.forward_forward.stack.training import Stack, has_bfloat16
 
 PERIODS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -72,29 +69,19 @@ def sweep(name):
         "plain autograd loop": lambda: [epoch() for epoch in plain],
         "`Trainer`, one by one": lambda: [each.run_epoch() for each in alone],
     }
-    first = {}
-    best = torch.bfloat16 if has_bfloat16(X.device) else torch.float32
-    variants = {"stacked": (best, launch._compiled)}
-    if not rule.paired:
-        variants["stacked, in float32"] = torch.float32, launch._compiled
-        variants["stacked, through `torch.compile`"] = best, lambda g, _: torch.compile(g.forward)
-    for label, (dtype, compiler) in variants.items():
-        start = time.perf_counter()
-        with patch.object(launch, "_compiled", compiler):
-            jobs[label] = Stack(trainers(rule), dtype).run_epoch
-            jobs[label]()
-        first[label] = f"{time.perf_counter() - start:.0f} s"
+    for dtype in ("bfloat16", "float32")[not has_bfloat16(X.device) :]:
+        jobs[f"stacked, in {dtype}"] = Stack(trainers(rule), getattr(torch, dtype)).run_epoch
     seconds = np.array(best_seconds(*jobs.values()))
     micros = 1e6 * seconds / (len(PERIODS) * BATCHES * REPEATS)
     return [
-        (f"`{name}`", label, f"{each:.0f}", f"{micros[0] / each:.1f}x", first.get(label, ""))
+        (f"`{name}`", label, f"{each:.0f}", f"{micros[0] / each:.1f}x")
         for label, each in zip(jobs, micros, strict=True)
     ]
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    header = ("rule", "code", "µs an update", "faster by", "start-up")
+    header = ("rule", "code", "µs an update", "faster by")
     rows = sweep("optimal") + sweep("caffeine")
     print_table("Forward-Forward: a sweep of 8 narrow cells", header, rows)
-    print("\nOne update of one cell's three layers, on one thread. Start-up is mostly compiling.")
+    print("\nOne update of one cell's three layers, on one thread.")

@@ -5,15 +5,12 @@ import torch
 from slowwave import forward_forward as ff
 from slowwave.core.errors import InputError
 from slowwave.forward_forward.stack import training
+from slowwave.forward_forward.stack.batched import BatchedLayer
 from slowwave.forward_forward.stack.launch import Compiled
-from slowwave.forward_forward.stack.training import Stack
+from slowwave.forward_forward.stack.training import Stack, has_bfloat16
 
 X = np.random.default_rng(0).random((50, 9))
 Y = np.arange(50) % 3
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")),
-]
 ONE_SIDED = [
     *((ff.Baseline(activation=name), ff.Alternating(2)) for name in ff.ACTIVATIONS),
     (ff.Optimal(thresholds=(0.5, 3), learning_rate=0.01), ff.Alternating(3, 2, breaks=True)),
@@ -28,6 +25,15 @@ TWO_SIDED = [
     (ff.Optimal(), ff.Alternating(3, waking_negatives=True)),
     (ff.Baseline(), ff.Unseparated()),
 ]
+
+
+@pytest.fixture(params=["cpu", "a GPU's code on the CPU", "cuda"])
+def device(request, monkeypatch):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA")
+    if request.param != "cpu":
+        monkeypatch.setattr(training, "layer_type", lambda device: BatchedLayer)
+    return "cuda" if request.param == "cuda" else "cpu"
 
 
 def next_label(batch, data, rng):
@@ -58,7 +64,6 @@ def assert_same(ours, theirs, rtol=1e-6):
         torch.testing.assert_close(one.state()[0], other.state()[0], rtol=rtol, atol=1e-10)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("cells", [ONE_SIDED, TWO_SIDED])
 def test_each_network_of_a_stack_learns_as_it_would_alone(cells, device):
     alone = trainers(cells)
@@ -67,8 +72,21 @@ def test_each_network_of_a_stack_learns_as_it_would_alone(cells, device):
     assert_same(run_stacked(trainers(cells, device)), alone)
 
 
+@pytest.mark.parametrize("rule", [ff.Baseline(activation="mish"), ff.Caffeine()])
+def test_sizes_that_cross_the_edges_of_the_kernels_tiles(rule):
+    x, y = np.random.default_rng(0).normal(size=(140, 130)), np.arange(140) % 3
+    rule = ff.as_rule(rule, widths=(67, 9), thresholds=(1.0,), batch_size=70)
+    options = {"epochs": 3, "repeats": 2, "rows": 70, "negatives": next_label}
+    alone, stacked = (
+        ff.Trainer(rule.network(x, y).double(), rule, x, y, schedule=ff.Alternating(2), **options)
+        for _ in range(2)
+    )
+    alone.run()
+    assert_same(run_stacked([stacked]), [alone])
+
+
 @pytest.mark.filterwarnings("error:Training is slower")
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ["a GPU's code on the CPU", "cuda"], indirect=True)
 def test_the_compiled_update_is_the_same(monkeypatch, device):
     plain = run_stacked(trainers(TWO_SIDED))
     monkeypatch.setattr(training, "COMPILE_FROM", 0)
@@ -76,24 +94,28 @@ def test_the_compiled_update_is_the_same(monkeypatch, device):
 
 
 def test_without_a_compiler_the_update_runs_and_says_that_it_is_slower(monkeypatch):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise RuntimeError("No working C++ compiler")
 
-    monkeypatch.setattr("torch._inductor.compile", fail)
+    monkeypatch.setattr("torch.compile", fail)
     counter = torch.zeros(1)
     with pytest.warns(UserWarning, match="slower.*No working C"):
         Compiled(lambda tensor: tensor.add_(1))(counter)
     assert counter == 1
 
 
-def test_a_result_depends_neither_on_its_neighbours_nor_on_a_pause():
-    together = run_stacked(trainers(ONE_SIDED, negatives=ff.Masks()))
+def test_a_result_depends_neither_on_its_neighbours_nor_on_a_pause_or_threads(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "get_num_threads", lambda: 3)
+        together = run_stacked(trainers(ONE_SIDED, negatives=ff.Masks()))
     paused = run_stacked(trainers(ONE_SIDED, negatives=ff.Masks())[-1:], epochs=1)
-    assert_same(run_stacked(paused, epochs=2), together[-1:])
+    assert_same(run_stacked(paused, epochs=2), together[-1:], rtol=0)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_bfloat16_products_move_the_weights_nearly_as_float32_does(device):
+    if not has_bfloat16(torch.device(device)):
+        pytest.skip("no products in bfloat16")
+
     def moves(dtype):
         some = trainers(ONE_SIDED, device, torch.float32)
         before = [each.network.layers[0].weight.detach().clone() for each in some]

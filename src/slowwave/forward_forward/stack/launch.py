@@ -1,4 +1,4 @@
-"""Running millions of small steps without paying Python for each."""
+"""Running millions of small steps on a GPU without paying Python for each."""
 
 import warnings
 from collections.abc import Callable
@@ -26,25 +26,13 @@ class Compiled:
         graph = make_fx(lambda *tensors: self._function(*tensors))(*examples)
         traced: Callable[..., Tensor] = graph.forward
         try:
-            compiled = _compiled(graph, examples)
+            compiled = torch.compile(traced, dynamic=False, fullgraph=True)
             compiled(*examples)
         except Exception as error:
             reason = str(error).strip().partition("\n")[0]
             warnings.warn(f"Training is slower, as PyTorch cannot compile: {reason}", stacklevel=1)
             return traced
         return compiled
-
-
-def _compiled(graph: torch.fx.GraphModule, examples: list[Tensor]) -> Callable[..., Tensor]:
-    if examples[0].is_cuda:
-        return torch.compile(graph.forward, dynamic=False, fullgraph=True)
-    # With no CUDA graph to hide them, the checks that `torch.compile` makes at each call cost a
-    # stack up to a third of its time. Its back end is private: `benchmarks/narrow_sweep.py`.
-    from torch import _inductor
-
-    for node in graph.graph.nodes:
-        node.meta.clear()
-    return _inductor.compile(graph, [*examples], {"size_asserts": False})  # type: ignore[no-any-return]
 
 
 class Graphed:

@@ -1,22 +1,27 @@
-"""Advancing many trainers at once, as one batched network."""
+"""Advancing many trainers at once, in compiled code."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from slowwave.core.errors import InputError
+from slowwave.core.matmul import fast_dtype
+from slowwave.core.simd import has_bfloat16_products
 from slowwave.forward_forward.learner import NEGATIVE, POSITIVE
 from slowwave.forward_forward.network import rows_at_once
 from slowwave.forward_forward.rules.base import Rule
 from slowwave.forward_forward.rules.published import Baseline, Caffeine, Optimal, Weighted
 from slowwave.forward_forward.schedule import Phase, Schedule
+from slowwave.forward_forward.stack.batched import BatchedLayer
 from slowwave.forward_forward.stack.launch import Compiled, Graphed
-from slowwave.forward_forward.stack.layer import StackedLayer, as_operand
+from slowwave.forward_forward.stack.layer import StackedLayer, as_operand, padded
+from slowwave.forward_forward.stack.processor import ProcessorLayer
 from slowwave.forward_forward.training import Trainer
 
-# With fewer updates of a layer than this, compiling takes longer than it saves.
+# With fewer updates of a layer than this, compiling for a GPU takes longer than it saves.
 COMPILE_FROM = 10_000
 
 
@@ -33,9 +38,12 @@ def can_stack(rule: Rule, schedule: Schedule) -> bool:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    # On a processor the products are Numba's, which may be told to use fewer instructions.
+    return has_bfloat16_products() if device.type == "cpu" else fast_dtype(device) == torch.bfloat16
+
+
+def layer_type(device: torch.device) -> type[StackedLayer]:
+    return ProcessorLayer if device.type == "cpu" else BatchedLayer
 
 
 class Stack:
@@ -53,19 +61,18 @@ class Stack:
             raise InputError("A stack takes published rules, with equal shapes, rows and epoch.")
         self.trainers, self.dtype = trainers, dtype or first.data.x.dtype
         self._sides = sides(first.rule, first.schedule)
+        device = first.data.x.device
+        if self.dtype == torch.bfloat16 and not has_bfloat16(device):
+            raise InputError("This device has no products in bfloat16.")
         self._layers = [
-            StackedLayer(
-                [each.learners[depth] for each in trainers],
-                following,
-                sides=self._sides,
-                repeats=first.repeats,
-                dtype=self.dtype,
-            )
-            for depth, following in enumerate([*first.network.layers, None][1:])
+            layer_type(device)(learners, self._sides, first.repeats, self.dtype)
+            for learners in zip(*(each.learners for each in trainers), strict=True)
         ]
         if (first.epochs - first.epoch) * first.batches * first.repeats >= COMPILE_FROM:
             self._compile()
-        self._stages: list[Callable[..., Tensor]] = [layer.learn for layer in self._layers]
+        self._stages: list[Callable[..., Tensor]] = [
+            partial(self._learn, depth) for depth in range(len(self._layers))
+        ]
         if first.data.x.is_cuda:
             self._capture()
         self._copies = [pair for layer in self._layers for pair in layer.copies()]
@@ -105,6 +112,13 @@ class Stack:
             own.copy_(stacked)
         self._stored = True
 
+    def _learn(self, depth: int, inputs: Tensor, plan: Tensor) -> Tensor:
+        """One layer's updates. Gives the next layer's inputs."""
+        activity, layers = self._layers[depth].learn(inputs, plan), self.trainers[0].network.layers
+        if depth + 1 == len(layers):
+            return activity
+        return as_operand(layers[depth + 1], activity, self.dtype)
+
     def _plan(self, trainer: Trainer) -> tuple[np.ndarray, np.ndarray]:
         """For each batch, a row of `StackedLayer.learn`'s plan and the kinds of data to show."""
 
@@ -119,7 +133,7 @@ class Stack:
     def _inputs(self, feeds: Sequence[Trainer]) -> Tensor:
         """The epoch's inputs, as batches x (each feed's positive and negative) x rows x columns."""
         weights, rows = self._layers[0].weights, feeds[0].rows or 0
-        shape = (feeds[0].batches, len(feeds), 2, rows, weights.shape[-1])
+        shape = (feeds[0].batches, len(feeds), 2, rows, padded(self._layers[0].inputs + 1))
         pool = weights.new_empty(shape, dtype=self.dtype)
         step = max(1, rows_at_once(pool) // rows)
         for index, trainer in enumerate(feeds):
@@ -136,15 +150,17 @@ class Stack:
     def _compile(self) -> None:
         updates: dict[Hashable, Compiled] = {}
         for layer in self._layers:
-            layer.update = updates.setdefault((layer.width, layer.inputs), Compiled(layer.update))
+            if isinstance(layer, BatchedLayer):
+                shape = layer.width, layer.inputs
+                layer.update = updates.setdefault(shape, Compiled(layer.update))
 
     def _capture(self) -> None:
         count, weights = len(self.trainers), self._layers[0].weights
         shape = (count, self._sides * (self.trainers[0].rows or 0), weights.shape[-1])
         inputs, plan = weights.new_zeros(shape, dtype=self.dtype), weights.new_ones(count, 6)
         stream = torch.cuda.current_stream(weights.device)
-        for depth, layer in enumerate(self._layers):
-            self._stages[depth] = graphed = Graphed(layer.learn, inputs, plan, after=stream)
+        for depth, stage in enumerate(self._stages):
+            self._stages[depth] = graphed = Graphed(stage, inputs, plan, after=stream)
             inputs, stream = torch.zeros_like(graphed.output), graphed.stream
         torch.cuda.synchronize(weights.device)
 
