@@ -21,8 +21,8 @@ SMALL = ForwardForwardSettings(
     [
         ({}, ("quick", 100, 1)),
         ({"paper_epochs": 40}, ("quick", 40, 1)),
-        ({"budget": "narrow"}, ("narrow", 100, 50)),
-        ({"budget": "narrow", "rows": 32}, ("custom", 100, 50)),
+        ({"budget": "narrow"}, ("narrow", 200, 50)),
+        ({"budget": "narrow", "rows": 32}, ("custom", 200, 50)),
         ({"budget": "paper"}, ("paper", 500, 50)),
         ({"budget": "paper", "epochs": 10}, ("custom", 10, 50)),
         ({"repeats": 50}, ("custom", 100, 50)),

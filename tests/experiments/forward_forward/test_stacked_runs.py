@@ -8,6 +8,7 @@ from slowwave.experiments.config.plan import plan
 from slowwave.experiments.execution.job import Job, grouped
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.forward_forward.protocol import PROTOCOL
+from slowwave.experiments.forward_forward.scoring import late_epochs
 from slowwave.experiments.protocol import Context
 from slowwave.experiments.runner import Workers, run_experiment
 
@@ -75,6 +76,11 @@ def test_the_last_tenth_of_the_epochs_is_averaged():
     outcome = PROTOCOL.run(cell.method, cell.settings, 0, Context([DIGITS]))
     late = [point["accuracy"] for point in outcome.details["history"] if point["epoch"] > 27]
     assert outcome.summary["last_tenth_accuracy"] == pytest.approx(sum(late) / 3, abs=1e-3)
+
+
+def test_a_long_run_skips_no_epoch_of_its_last_tenth():
+    (cell,) = plan(SWEEP.with_changes({"methods": ["baseline"], "awake": 2, "epochs": 500}))
+    assert sorted(late_epochs(cell.settings)) == list(range(451, 501))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,7 @@ from slowwave.forward_forward.stack.training import Stack, has_bfloat16, sides
 
 # A repeat needs no new output for the next layer, which is a quarter of a batch's work.
 REPEAT_COST = 0.75
-# A processor's stack should stay in its cache. A GPU's is bounded by a process's open files.
+# On a processor, more would only delay the first results. A GPU's is bounded by open files.
 CPU_STACK, GPU_STACK = 24, 200
 
 

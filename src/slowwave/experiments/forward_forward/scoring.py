@@ -13,13 +13,10 @@ from slowwave.experiments.forward_forward.settings import ForwardForwardSettings
 from slowwave.experiments.protocol import Context, Outcome, State
 from slowwave.forward_forward import Trainer
 
-LATE_SCORINGS = 10
-
 
 def late_epochs(settings: ForwardForwardSettings) -> range:
-    """Evenly spaced epochs of the last tenth."""
-    tenth = math.ceil(settings.epochs / 10)
-    return range(settings.epochs, settings.epochs - tenth, -math.ceil(tenth / LATE_SCORINGS))
+    """All of the last tenth: with a stride, they might all end at one point of the sleep cycle."""
+    return range(settings.epochs, settings.epochs - math.ceil(settings.epochs / 10), -1)
 
 
 def scored_epochs(settings: ForwardForwardSettings) -> set[int]:

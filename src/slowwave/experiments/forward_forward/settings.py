@@ -9,7 +9,7 @@ from slowwave.experiments.config.settings import DataSettings
 
 PAPER_REPEATS = 50
 QUICK_EPOCHS = 100
-NARROW_EPOCHS = 100
+NARROW_EPOCHS = 200
 NARROW = {"narrow": 16, "rows": 64, "stacked": True}
 # Runs that use none of these are named without them, and so are found in older folders.
 OPTIONAL = {"narrow": None, "rows": None, "stacked": False, "waking_negatives": False}
@@ -17,7 +17,7 @@ OPTIONAL = {"narrow": None, "rows": None, "stacked": False, "waking_negatives": 
 
 class ForwardForwardSettings(DataSettings):
     budget: Literal["quick", "narrow", "paper", "custom"] = "quick"
-    """`paper` is `paper_epochs` at 50 repeats. `narrow` is at most 100 of them, with `narrow = 16`,
+    """`paper` is `paper_epochs` at 50 repeats. `narrow` is at most 200 of them, with `narrow = 16`,
     `rows = 64` and `stacked = true`. `quick` is at most 100 epochs at 1 repeat."""
     paper_epochs: PositiveInt = QUICK_EPOCHS
     """The epochs of the table that is reproduced."""
@@ -30,7 +30,7 @@ class ForwardForwardSettings(DataSettings):
     rows: PositiveInt | None = None
     """Learn from only this many rows of each batch. An epoch keeps its number of batches."""
     stacked: bool = False
-    """Train runs of the published rules together, as one compiled network."""
+    """Train runs of the published rules together, in compiled code."""
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """Of the matrix products in a stack. All else, and a device without bfloat16, uses float32."""
     awake: PositiveInt = 1
