@@ -95,6 +95,7 @@ def _run_tile(
 
     A neuron that has fired is stale in the mirror, and is summed from its row. It may well fire
     again soon, so the mirror is mended only once those sums have cost as much as mending would.
+    Its first such sum is made `ahead`, while learning has its row in the nearest cache.
     """
     real = rows.dtype.type
     scale, threshold, decay = spread(constants[0]), spread(constants[1]), spread(constants[2])
@@ -105,26 +106,28 @@ def _run_tile(
     _mirror(rows, columns, live, -1)
     changes, spare = aligned(rows.shape[1] + WIDTH, rows.dtype), aligned(WIDTH, rows.dtype)
     changes[:], spare[:] = -dec, 0
-    count = stale = reads = 0
+    ahead = np.empty(WIDTH, real)
+    count = stale = summed = reads = 0
     v = load(potentials, 0)
     for step in range(len(starts) - 1):
         spikes = range(np.uint32(starts[step]), np.uint32(starts[step + 1]))
         v = decay * v
         if starts[step] == starts[step + 1] and step % 16:
+            summed = 0
             continue  # With no input nothing can fire, and what has faded can be zeroed later.
         drive = spread(real(0))
         for spike in spikes:
             drive = drive + load(columns, sources[spike] * WIDTH)
         if stale:
             store(drive, spare, 0)
-            waiting, neurons = stale, 0
+            waiting, neurons = stale & ~summed, 0
             while waiting:
-                neuron, total = np.uint64(lowest_bit(waiting)), real(0)
+                spare[lowest_bit(waiting)] = _sum(rows, lowest_bit(waiting), starts, sources, step)
                 waiting &= waiting - 1
-                for spike in spikes:
-                    total += rows[neuron, np.uint32(sources[spike])]
-                spare[neuron] = total
                 neurons += 1
+            while summed:
+                spare[lowest_bit(summed)] = ahead[lowest_bit(summed)]
+                summed &= summed - 1
             drive = load(spare, 0)
             reads += neurons * (1 + len(spikes))
             if reads > len(live) * min(neurons, MIRROR_COST):
@@ -139,19 +142,32 @@ def _run_tile(
         count += 1
         if not fired & ~stale:
             reads = 0  # All were stale already, so mending would have been in vain.
-        stale |= fired
+        stale, summed = stale | fired, fired
         store(v, potentials, 0)
         for spike in spikes:
             changes[sources[spike]] = inc
         while fired:
-            potentials[lowest_bit(fired)] = 0
-            _learn(rows, lowest_bit(fired), changes, gated, spare)
+            neuron = lowest_bit(fired)
+            potentials[neuron] = 0
+            _learn(rows, neuron, changes, gated, spare)
+            if step + 2 < len(starts):
+                ahead[neuron] = _sum(rows, neuron, starts, sources, step + 1)
             fired &= fired - 1
         for spike in spikes:
             changes[sources[spike]] = -dec
         v = load(potentials, 0)
     store(_unless_faded(v), potentials, 0)
     return count
+
+
+@njit(nogil=True, forceinline=True)
+def _sum(
+    rows: FloatArray, neuron: int, starts: NDArray[np.int64], sources: IndexArray, step: int
+) -> Any:
+    total = rows.dtype.type(0)
+    for spike in range(np.uint32(starts[step]), np.uint32(starts[step + 1])):
+        total += rows[np.uint64(neuron), np.uint32(sources[spike])]
+    return total
 
 
 @njit(nogil=True, forceinline=True)
@@ -212,12 +228,14 @@ def _changed(weights: FloatArray, place: int, change: Any, gated: bool) -> Any:
     doublings, limit = (0, 20) if weights.itemsize == 4 else (3, 40)
     zero, most = like(weight, 0), like(weight, limit * GATE_WIDTH)
     size = magnitude(weight)
-    y = choose(size, most, most, size) * (1 / (GATE_WIDTH * (4 << doublings)))
-    z = y * y
-    p = y * multiply_add(multiply_add(z + 378, z, like(z, 17325)), z, like(z, 135135))
-    q = like(z, 28)
-    for coefficient in (3150, 62370, 135135):
-        q = multiply_add(q, z, like(z, coefficient))
+    # The angle is `y * unit`. The coefficients take in `unit`, which spares a multiplication.
+    y, unit = choose(size, most, most, size), 1 / (GATE_WIDTH * (4 << doublings))
+    z, square = y * y, unit * unit
+    p = multiply_add(z + 378 / square, z, like(z, 17325 / square**2))
+    p = y * multiply_add(p, z, like(z, 135135 / square**3))
+    q = multiply_add(z, like(z, 28 / unit), like(z, 3150 / unit / square))
+    q = multiply_add(q, z, like(z, 62370 / unit / square**2))
+    q = multiply_add(q, z, like(z, 135135 / unit / square**3))
     for _ in range(doublings):
         p, q = (p + p) * q, multiply_add(p, p, q * q)
     gate = (q - p) * (q - p) / multiply_add(p, p, q * q)
