@@ -3,6 +3,7 @@
 import statistics
 from dataclasses import replace
 
+import numpy as np
 from images import image
 from reference_parts import markdown
 from result_parts import RESULTS
@@ -12,49 +13,65 @@ from slowwave.report.forward_forward import by_epoch
 from slowwave.report.lines import PERCENT, line_picture
 
 
-def _cells(name=None, folder="forward-forward", **settings):
+def _cells(name, **settings):
     return [
         cell
-        for results in load_results(RESULTS / folder)
+        for results in load_results(RESULTS / "forward-forward")
         for cell in results.cells
-        if cell.runs and name in (None, results.name)
+        if cell.runs and results.name == name
         if all(cell.settings.get(key) == value for key, value in settings.items())
     ]
 
 
+def _spread(values):
+    spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""
+    return f"{statistics.fmean(values):.1f}{spread}"
+
+
 def _late(cell):
-    late = [run.summary["last_tenth_accuracy"] for run in cell.runs]
-    spread = f" ± {statistics.stdev(late):.1f}" if len(late) > 1 else ""
-    return f"{statistics.fmean(late):.1f}{spread}"
+    return _spread([run.summary["last_tenth_accuracy"] for run in cell.runs])
 
 
 def caffeine_controls():
     """Each loss with and without negatives while awake."""
     rows, columns = {}, {}
-    for cell in _cells("ff-caffeine-controls", budget="narrow"):
+    for cell in _cells("ff-caffeine-controls", data="mnist", budget="narrow"):
         settings = cell.settings
         waking = settings["waking_negatives"] or settings.get("rule.paired")
         row = rows.setdefault((f"`{cell.method}`", "yes" if waking else "no"), [])
-        row.append(f"{_late(cell)} ({cell.runs[0].summary['negative_passes']:,})")
-        columns["{data}, awake {awake}".format_map(settings)] = None
-    header = ["Loss", "Negatives while awake", *columns]
+        row += [_late(cell), f"{cell.runs[0].summary['negative_passes']:,}"]
+        columns[f"Awake {settings['awake']}"] = None
+    header = ["Loss", "Negatives while awake"]
+    header += [name for column in columns for name in (column, "Negative batches")]
     return markdown(header, [[*name, *row] for name, row in rows.items()])
 
 
-def tracking(method, epochs):
-    """A narrow run's goodness and accuracy beside those of the 500-wide network."""
+def stand_in():
+    """One cell on the papers' network and on narrow ones, averaged over spans of epochs."""
+    rows, spans = [], [(1, 5), (6, 10), (11, 12)]
+    for cell in _cells("ff-wide") + _cells("ff-stand-in"):
+        scores = np.array([[p["accuracy"] for p in run.details["history"]] for run in cell.runs])
+        parts = (scores[:, first - 1 : last] for first, last in spans)
+        means = [_spread(part.mean(1)) if part.size else "not run" for part in parts]
+        shape = cell.settings.get("narrow") or 500, cell.settings.get("rows") or 512
+        rows.append([*map(str, shape), cell.runs[0].summary["products"], *means, f"{len(scores)}"])
+    names = [f"Epochs {first} to {last}" for first, last in spans]
+    return markdown(["Neurons", "Rows", "Products", *names, "Seeds"], rows)
+
+
+def weighted_scale():
+    """`weighted` with its losses as published, and a million times as large."""
     rows = []
-    for epoch in sorted({1, (1 + int(epochs)) // 2, int(epochs)}):
-        for width in (500, 16):
-            cells = _cells(folder="forward-forward-wide", repeats=50)
-            (cell,) = (
-                c for c in cells if (c.method, c.settings.get("narrow", 500)) == (method, width)
-            )
-            point = cell.runs[0].details["history"][epoch - 1]
-            goodness = [", ".join(f"{g:.2f}" for g in point[k]) for k in ("positive", "negative")]
-            rows.append([f"{epoch}", f"{width}", *goodness, f"{point['accuracy']:.1f}"])
-    header = ["Epoch", "Neurons", "Positive goodness, by layer", "Negative", "Accuracy (%)"]
-    return markdown(header, rows)
+    for cell in _cells("ff-weighted-scale"):
+        settings = cell.settings
+        alpha = settings.get("rule.alpha") or 1 / settings["awake"]
+        goodness = cell.runs[0].details["history"][-1]["positive"][0]
+        rows.append(
+            [f"{alpha:,.10g}", f"{settings['rule.beta']:,.10g}", _late(cell), f"{goodness:.1g}"]
+        )
+    return markdown(
+        ["`alpha`", "`beta`", "Accuracy (%)", "First layer's goodness at the end"], rows
+    )
 
 
 def curves():
