@@ -118,6 +118,19 @@ def language_headline(*names):
     return markdown(header, rows) + f"\nIn percent, {_seeds(used)}.\n"
 
 
+def language_against_interpolation(name):
+    """The forgetting that each night leaves, and that interpolation leaves at the same gain."""
+    rows = []
+    for _, cells in _conditions(name):
+        for ours in (cells[method] for method in ("sleep", "sleep-with-data")):
+            left = 100 - UNDONE.mean(ours)
+            theirs = 100 - _undone_while_keeping(cells["interpolation"], KEPT.mean(ours))
+            figures = f"{left:.1f}", f"{theirs:.1f}", f"{left / theirs:.2f}"
+            rows.append([", ".join(ours.settings["tasks"]), f"`{ours.method}`", *figures])
+    header = ["Task", "Method", "Left by the night (%)", "Left by interpolation (%)", "Ratio"]
+    return markdown(header, rows)
+
+
 def _undone_while_keeping(cell, share):
     """The most that a rival undoes while it keeps this share, along lines between its points.
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from textwrap import shorten
 
 from images import image
 from reference_parts import markdown
@@ -148,3 +149,17 @@ def language(name):
             tasks = ", ".join(cell.settings["tasks"]) + lora
             rows.append([tasks, method, f"{scores['wikitext']:.3f}", losses, *shown, *arc])
     return markdown(header + ["ARC-Easy (%)"] * has_arc, rows)
+
+
+def language_answers(name, *questions):
+    """How the base, the whole fine-tune and the slept model answer the numbered questions."""
+    cells = [cell for cell in stored(name).cells if not cell.settings["training.lora_rank"]]
+    details = next(cell for cell in cells if cell.method == "sleep").runs[0].details
+    models = {"Base": details["plain"][0], "Fine-tuned": details["plain"][-1]}
+    models["Slept"] = details["scores"]
+    asked = [list(details["scores"]["samples"])[int(place)] for place in questions]
+    rows = [
+        [model, *(shorten(scores["samples"][one], 130, placeholder="…") for one in asked)]
+        for model, scores in models.items()
+    ]
+    return markdown(["Model", *asked], rows)
