@@ -37,14 +37,14 @@ def test_dates(run):
 def test_an_identifier(run):
     assert "Left out as identifiers: 'CustomerId'" in run("learn", "identifier/a")
     run("learn", "identifier/b")
-    assert run("evaluate", "identifier/test", "--json") >= 92
+    assert run("evaluate", "identifier/test", "--json") >= 94
 
 
 def test_a_label_with_a_full_stop(run):
     run("learn", "label-with-stop/a")
     assert "--alike" in run("learn", "label-with-stop/b", status=1)
     assert "now knows 2 classes" in run("learn", "label-with-stop/b", "--alike", "same")
-    assert run("evaluate", "label-with-stop/test", "--json") >= 92
+    assert run("evaluate", "label-with-stop/test", "--json") >= 94
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from slowwave import ContinualClassifier, Memory
 from slowwave.core.errors import InputError, StorageError
+from slowwave.estimators.continual.descent import Descent
 
 
 def small(**settings):
@@ -158,8 +159,8 @@ def test_a_noisy_table_is_not_learnt_by_heart():
     y = random.random(6000) < chance
     classifier = ContinualClassifier(random_state=0).fit(x[:2000], y[:2000])
     said = classifier.predict_proba(x[2000:])[:, 1]
-    assert abs(said - chance[2000:]).mean() < abs(chance.mean() - chance).mean()
-    assert log_loss(y[2000:], said) < log_loss(y[2000:], np.full(4000, chance.mean()))
+    assert abs(said - chance[2000:]).mean() < 0.03
+    assert log_loss(y[2000:], said) < log_loss(y[2000:], chance[2000:]) + 0.015
     assert classifier.score(x[2000:], y[2000:]) > 1 - y[2000:].mean() - 0.005
     lesson = classifier.lesson_
     assert lesson.held_out.sum() == pytest.approx(300, abs=2)
@@ -210,3 +211,42 @@ def test_a_file_of_another_kind_is_refused(tmp_path):
     Memory().save(tmp_path / "memory")
     with pytest.raises(StorageError, match="it is a slowwave memory file"):
         ContinualClassifier.load(tmp_path / "memory")
+
+
+def survey(rows, seed):
+    """A rare answer that one number hints at, among many categories that say nothing."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.choice(list("abcdefgh"), (rows, 8))).add_prefix("question ")
+    frame["age"], frame["minutes"] = random.integers(20, 60, rows), random.normal(size=rows)
+    chance = 1 / (1 + np.exp(3 - 1.7 * frame["minutes"].to_numpy()))
+    return frame, random.random(rows) < chance, chance
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_noisy_table_whose_classes_never_share_a_lesson(first):
+    (x, y, _), (test_x, test_y, chance) = survey(2500, seed=0), survey(6000, seed=1)
+    classifier = ContinualClassifier(random_state=0)
+    for label in (first, not first):
+        classifier.learn(x[y == label], y[y == label])
+    assert classifier.score(test_x, test_y) > 1 - test_y.mean()
+    assert log_loss(test_y, classifier.predict_proba(test_x)) < log_loss(test_y, chance) + 0.025
+    assert not classifier.lesson_.night.changed
+
+
+def test_columns_that_matter_only_together_are_learnt():
+    x = np.random.default_rng(0).normal(size=(3000, 12))
+    y = x[:, 0] + 2 * x[:, 1] * x[:, 2] > 0
+    assert ContinualClassifier(random_state=0).fit(x[:1000], y[:1000]).score(x, y) > 0.9
+
+
+def test_a_small_lesson_gives_back_its_threads(monkeypatch):
+    seen, before, steps = [], torch.get_num_threads(), Descent.steps
+    monkeypatch.setattr(
+        Descent, "steps", lambda own: seen.append(torch.get_num_threads()) or steps(own)
+    )
+    torch.set_num_threads(2)
+    try:
+        small(epochs=2).fit(*blobs([0, 1], [[0, 0, 0], [3, 0, 0]]))
+        assert (seen, torch.get_num_threads()) == ([1], 2)
+    finally:
+        torch.set_num_threads(before)

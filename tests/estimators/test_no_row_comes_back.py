@@ -7,8 +7,12 @@ import pandas as pd
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file
+from scipy.spatial.distance import cdist
 
-from slowwave import ContinualClassifier
+from slowwave import ContinualClassifier, Memory
+from slowwave.data.records import Records
+from slowwave.estimators.continual.dreams import Dreams
+from slowwave.estimators.continual.model_file import Model
 
 
 @pytest.fixture
@@ -87,3 +91,37 @@ def test_no_date_is_stored(stored):
     born = pd.Timestamp("1950-03-07") + pd.to_timedelta(np.arange(40) * 411, "D")
     _, fields = stored(pd.DataFrame({"born": born}))
     assert fields["eras"] == [[2.0, 22.0]]
+
+
+WIDE = 100 + 10 * np.random.default_rng(0).normal(size=(400, 30))
+STRANGER = WIDE[-1:] + 40 * np.resize([1, -1], 30)
+LESSONS = {
+    "one row": ([WIDE[:1]], WIDE[:1]),
+    "one row many times": ([WIDE[[0] * 50]], WIDE[:1]),
+    "two rows ten times each": ([WIDE[[0, 1] * 10]], WIDE[:2]),
+    "fifteen rows": ([WIDE[:15]], WIDE[:15]),
+    "whole numbers": ([WIDE[:200].round(-1)], WIDE[:200].round(-1)),
+    "one row that outnumbers the rest": ([WIDE[[0] * 500 + list(range(1, 25))]], WIDE[:1]),
+    "nine rows and then one": ([WIDE[:9], WIDE[9:10]], WIDE[9:10]),
+    "a large class and then one row": ([WIDE[:100], STRANGER], STRANGER),
+    "a misfiled row": ([np.vstack([WIDE[:29], STRANGER])], STRANGER),
+}
+
+
+@pytest.mark.parametrize("case", LESSONS)
+def test_no_stored_point_or_dream_comes_near_a_row(tmp_path, case):
+    """As for a memory file: no guess is within 0.3 of the spread of a class's rows."""
+    lessons, secrets = LESSONS[case]
+    classifier = ContinualClassifier((8,), epochs=1, random_state=0).fit(WIDE[200:], [1] * 200)
+    for x in lessons:
+        classifier.learn(x, [0] * len(x))
+    classifier.save(tmp_path / "model")
+
+    model = Model.load(tmp_path / "model")
+    memory = Memory.from_state(*model.memory)
+    dreams = Dreams(memory.dreamer(), memory.counts, model.statistics, model.encoder, 0)
+    mixture = memory.summary.source.mixtures[1]
+    centres = mixture.mean + mixture.unit * (mixture.centres.float() @ mixture.basis.float())
+    guesses = [dreams.of_class(1, 2000), centres.numpy(), *model.statistics.quantiles.values()]
+    secrets, usual = (model.encoder.encode(Records(model.layout, x)) for x in (secrets, WIDE))
+    assert cdist(np.vstack(guesses), secrets).min() > 0.3 * np.linalg.norm(usual.std(0))

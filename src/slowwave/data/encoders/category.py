@@ -51,6 +51,8 @@ class CategoryEncoder:
     def snap(self, dreams: Block) -> None:
         """The nearest code alone would favour common categories, so their shares are kept."""
         for words, codes, block in self._parts(dreams):
+            if (codes[nearest_codes(block, codes)] == block).all():
+                continue
             scores = block @ codes.T - (codes**2).sum(1) / 2
             if len(words) <= block.shape[1] and len(block) >= FEWEST_FOR_SHARES:
                 counts = block[:, : len(words)].sum(0).clip(0) / 2
@@ -59,6 +61,10 @@ class CategoryEncoder:
                     found = np.bincount(scores.argmax(1), minlength=len(codes))
                     scores += step * np.log((wanted + 1) / (found + 1)).clip(-1, 1)
             block[:] = codes[scores.argmax(1)]
+
+    def codes(self) -> list[Block]:
+        """For each column, the code of each category and last that of none."""
+        return list(map(_codes, map(len, self.vocabularies), self.code_widths))
 
     def state(self) -> State:
         return {}, asdict(self)
@@ -72,6 +78,10 @@ class CategoryEncoder:
         blocks = np.hsplit(inputs, np.cumsum(self.code_widths, dtype=int))
         for words, block in zip(self.vocabularies, blocks, strict=False):
             yield words, _codes(len(words), block.shape[1]), block
+
+
+def nearest_codes(block: Block, codes: Block) -> NDArray[np.intp]:
+    return np.asarray((block @ codes.T - (codes**2).sum(1) / 2).argmax(1))
 
 
 def look_up(words: list[str], values: Iterable[str]) -> list[int]:

@@ -17,6 +17,8 @@ from slowwave.data.records import Records
 Inputs = NDArray[np.float32]
 Kind = TypeVar("Kind")
 
+ROWS_PER_CHUNK = 8192
+
 
 class ColumnEncoder(Protocol):
     """Encodes all the columns of one kind. Made with no arguments, it has seen nothing."""
@@ -67,6 +69,14 @@ class InputEncoder:
         inputs = np.zeros((len(records), self.width), np.float32, order="F")
         for part, block in self._blocks(inputs):
             part.encode(records, block)
+        return inputs
+
+    def encode_by_rows(self, records: Records) -> Inputs:
+        """The same with each row in one piece, as training needs it, and no second copy."""
+        inputs = np.empty((len(records), self.width), np.float32)
+        for start in range(0, len(records), ROWS_PER_CHUNK):
+            rows = slice(start, start + ROWS_PER_CHUNK)
+            inputs[rows] = self.encode(records.take(rows))
         return inputs
 
     def snap(self, dreams: Inputs) -> Inputs:

@@ -42,8 +42,8 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         hidden_layer_sizes: The width of each ReLU layer. The first lesson settles them.
-        epochs: The most passes over as many samples as a lesson has, by default 4,000 batches. A
-            lesson stops sooner once its held-out rows gain no more.
+        epochs: The most passes over as many samples as a lesson has. None is up to 4,000 batches.
+            A lesson stops sooner once its held-out rows gain no more.
         learning_rate: Adam's rate at its peak.
         alpha: The L2 penalty on weights, against the loss summed over all rows ever taught.
         memory_budget: The most bytes to remember, as for `Memory`. The first lesson settles it.

@@ -26,13 +26,11 @@ def forget(model: Model, labels: Sequence[Any]) -> Model:
     for new, old in enumerate(kept):
         if new != old:
             memory.merge(old, into=new)
-    quantiles = model.marginals.quantiles
-    moved = {new: quantiles[old] for new, old in enumerate(kept) if old in quantiles}
     *hidden, (weight, bias) = model.layers
     return replace(
         model,
         layers=[*hidden, (weight[kept], bias[kept])],
         labels=[model.labels[output] for output in kept],
         memory=memory.state(),
-        marginals=replace(model.marginals, quantiles=moved),
+        statistics=model.statistics.relabelled({old: new for new, old in enumerate(kept)}),
     )

@@ -14,11 +14,11 @@ from slowwave.core.errors import StorageError
 from slowwave.core.storage import Format, PathLike, State
 from slowwave.data.encoders.encoder import KINDS, InputEncoder
 from slowwave.data.records import Layout, Records
-from slowwave.estimators.continual.marginals import Marginals
+from slowwave.estimators.continual.column_statistics import ColumnStatistics
 from slowwave.estimators.continual.rescaling import Rescaling
 
 MODEL = Format("model", 2)
-VALUES_PER_CHUNK = 250_000
+VALUES_PER_CHUNK = 1 << 17
 
 Layer = tuple[NDArray[np.float32], NDArray[np.float32]]
 
@@ -36,7 +36,7 @@ class Model:
     layers: list[Layer]
     labels: list[Any]
     memory: State
-    marginals: Marginals
+    statistics: ColumnStatistics
     settings: dict[str, Any]
     lessons: int
 
@@ -47,6 +47,9 @@ class Model:
 
     def counts(self) -> dict[int, int]:
         """How many rows each output was taught."""
+        if "records" in (arrays := self.memory[0]):  # Then PyTorch need not be loaded.
+            samples = arrays["records"][:, 0].astype(int).tolist()
+            return dict(zip(arrays["labels"].tolist(), samples, strict=True))
         from slowwave.consolidation import Memory
 
         return Memory.from_state(*self.memory).counts
@@ -57,18 +60,22 @@ class Model:
         float32 is twice as fast. In float64, a row's result does not depend on its neighbours.
         """
         encoded = self.encoder.encode(records)
-        if len(self.rescaling.columns):
-            encoded = np.hstack([encoded, self.rescaling.views(encoded)])
+        views = self.rescaling.views(encoded)
         # Such as the marks of missing values, in most tables.
         used = encoded.any(0)
-        layers = [(self.layers[0][0][:, used], self.layers[0][1]), *self.layers[1:]]
-        layers = [(weight.astype(real), bias[:, None]) for weight, bias in layers]
-        rows = max(256, VALUES_PER_CHUNK // max(len(bias) for _, bias in layers))
+        inputs = np.vstack([encoded.T[used], views.T], dtype=real)
+        weights = [weight.astype(real) for weight, _ in self.layers]
+        weights[0] = weights[0][:, np.append(used, np.ones(views.shape[1], bool))]
+        # relu(z + b) is max(z, -b) + b, and the next layer's bias can take that last b over.
+        biases = [self.layers[0][1].astype(real)[:, None]]
+        for weight, (_, bias) in zip(weights[1:], self.layers[1:], strict=True):
+            biases.append(bias[:, None] + weight @ biases[-1])
+        rows = max(256, VALUES_PER_CHUNK // max(map(len, biases)))
         for start in range(0, len(encoded), rows):
-            values = encoded[start : start + rows].T[used]
-            for depth, (weight, bias) in enumerate(layers):
-                values = weight @ (np.maximum(values, 0, out=values) if depth else values)
-                values += bias
+            values = weights[0] @ inputs[:, start : start + rows]
+            for weight, bias in zip(weights[1:], biases, strict=False):
+                values = weight @ np.maximum(values, -bias, out=values)
+            values += biases[-1]
             odds = np.exp(values - values.max(0))
             yield (odds / odds.sum(0)).T
 
@@ -87,7 +94,7 @@ class Model:
         }
         for own_arrays, own_fields in (
             *(p.state() for p in self.encoder.parts),
-            self.marginals.state(),
+            self.statistics.state(),
         ):
             arrays.update(own_arrays)
             fields.update(own_fields)
@@ -106,7 +113,7 @@ class Model:
                 [(arrays[f"layer.{d}.weight"], arrays[f"layer.{d}.bias"]) for d in depths],
                 fields["labels"],
                 (memory, fields["memory"]),
-                Marginals.from_state(arrays, fields),
+                ColumnStatistics.from_state(arrays, fields),
                 fields["settings"],
                 fields["lessons"],
             )

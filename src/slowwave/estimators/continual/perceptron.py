@@ -1,14 +1,16 @@
 """A model's network as a PyTorch module, for the length of a lesson."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from slowwave.core.matmul import linear
+from slowwave.core.matmul import linear, product
 from slowwave.estimators.continual.model_file import Layer
 from slowwave.estimators.continual.rescaling import Rescaling
 
@@ -21,10 +23,13 @@ class Perceptron(nn.Module):
         for weight, bias in layers:
             self.layers.append(layer := nn.Linear(weight.shape[1], len(bias), device="meta"))
             layer.weight, layer.bias = (nn.Parameter(torch.tensor(a)) for a in (weight, bias))
+        self.inputs = int(layers[0][0].shape[1])
+
+    def with_views(self, x: Tensor) -> Tensor:
+        return torch.cat([x, self.rescaling.views(x)], dim=1) if len(self.rescaling.columns) else x
 
     def forward(self, x: Tensor) -> Tensor:
-        if len(self.rescaling.columns):
-            x = torch.cat([x, self.rescaling.views(x)], dim=1)
+        x = self.with_views(x)
         for depth, layer in enumerate(self.layers):
             x = linear(x.relu() if depth else x, *layer.parameters())
         return x
@@ -41,6 +46,58 @@ class Perceptron(nn.Module):
     def as_arrays(self) -> list[Layer]:
         arrays = [parameter.detach().numpy() for parameter in self.parameters()]
         return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+@dataclass(frozen=True)
+class FlatWeights:
+    """A perceptron's weights in one vector, with its passes written out.
+
+    The network is so small that autograd, and a call for each tensor, would take half of the time.
+    """
+
+    values: Tensor
+    shapes: list[torch.Size]
+
+    @classmethod
+    def of(cls, network: Perceptron) -> "FlatWeights":
+        parameters = [parameter.detach() for parameter in network.parameters()]
+        return cls(nn.utils.parameters_to_vector(parameters), [p.shape for p in parameters])
+
+    @cached_property
+    def layers(self) -> list[tuple[Tensor, Tensor]]:
+        parts = torch.split(self.values, [shape.numel() for shape in self.shapes])
+        views = [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+        return list(zip(views[::2], views[1::2], strict=True))
+
+    def copy(self) -> "FlatWeights":
+        return FlatWeights(self.values.clone(), self.shapes)
+
+    def filled(self, weights: float, biases: float) -> "FlatWeights":
+        filled = FlatWeights(torch.full_like(self.values, weights), self.shapes)
+        for _, bias in filled.layers:
+            bias.fill_(biases)
+        return filled
+
+    def write_to(self, network: Perceptron) -> None:
+        for parameter, own in zip(network.parameters(), chain(*self.layers), strict=True):
+            parameter.detach().copy_(own)
+
+    def activations(self, x: Tensor) -> list[Tensor]:
+        """Each layer's input, and last the scores. `x` has its views already."""
+        found = [x]
+        for weight, bias in self.layers:
+            x = product(x, weight).add_(bias)
+            found.append(x.relu_() if len(found) < len(self.layers) else x)
+        return found
+
+    def backward(self, activations: list[Tensor], grad: Tensor, out: "FlatWeights") -> None:
+        """From the gradient of the scores to that of the weights."""
+        for depth in reversed(range(len(self.layers))):
+            x, (for_weight, for_bias) = activations[depth], out.layers[depth]
+            for_weight.copy_(product(grad.T.contiguous(), x.T))
+            torch.sum(grad, 0, out=for_bias)
+            if depth:
+                grad = product(grad, self.layers[depth][0].T).mul_(x.sign())
 
 
 def first_layers(

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.data.encoders.numeric import FEWEST_FOR_QUANTILES, window_means
+from slowwave.data.records import FEWEST_ROWS
+from slowwave.estimators.continual.column_tree import bits
 
 CROWDED = 0.15
 """An interquartile range below which a network barely tells values apart. The usual one is 1.5."""
@@ -15,9 +17,11 @@ REACH = 3.0
 
 SAMPLE_ROWS = 2_000
 
-STEP_GRID, STEP_SCALE = 1 / 64, 0.003
-STEP_EVIDENCE = 8
-"""How many bits a tree's split must save, over all its rows, to get a view."""
+STEP_GRID, STEP_SCALE = 1 / 256, 0.001
+STEP_EVIDENCE = 6
+"""How many bits a step must save on the rows of its two values, besides one for each class."""
+SHEER = 0.4
+"""Between values that are not close, it must also save this share of all their bits."""
 STEPS_PER_LESSON, MOST_VIEWS = 64, 256
 
 
@@ -46,35 +50,33 @@ class Rescaling(NamedTuple):
         scales = 2 ** np.round(np.log2(ranges[columns]))
         return self._with(columns, np.round(centres[columns] / scales) * scales, scales)
 
-    def with_steps(
-        self, x: NDArray[np.float32], y: NDArray[Any], columns: list[int]
-    ) -> "Rescaling":
-        """Also a steep view at each of a decision tree's thresholds in these columns.
+    def with_steps(self, x: NDArray[np.float32], y: NDArray[Any]) -> "Rescaling":
+        """Also a steep view wherever the classes' shares jump between two values of a column.
 
         Trees beat plain networks on tables mostly by such steps, which gradients are slow to find.
         """
-        if not columns:
-            return self
-        from sklearn.tree import DecisionTreeClassifier
-
-        tree = DecisionTreeClassifier(
-            criterion="entropy",
-            max_leaf_nodes=256,
-            min_samples_leaf=10,
-            min_impurity_decrease=STEP_EVIDENCE / len(y),
-            random_state=0,
-        )
-        nodes = tree.fit(x, y).tree_
-        centres = np.round(nodes.threshold / STEP_GRID) * STEP_GRID
         known = set(zip(self.columns.tolist(), self.centres.tolist(), strict=True))
-        found = dict.fromkeys(zip(nodes.feature.tolist(), centres.tolist(), strict=True))
+        found = [(saved, n, at) for n, own in enumerate(x.T) for saved, at in _jumps(own, y)]
         room = np.clip(MOST_VIEWS - len(self.columns), 0, STEPS_PER_LESSON)
-        steps = [step for step in found if step[0] in columns and step not in known][:room]
+        steps = [one[1:] for one in sorted(found, reverse=True) if one[1:] not in known][:room]
         return self._with(*np.reshape(steps, (-1, 2)).T, np.full(len(steps), STEP_SCALE))
 
     def _with(self, *parts: NDArray[Any]) -> "Rescaling":
         pairs = zip(self, parts, strict=True)
         return Rescaling(*(np.append(old, new.astype(old.dtype)) for old, new in pairs))
+
+
+def _jumps(column: NDArray[np.float32], y: NDArray[Any]) -> list[tuple[float, float]]:
+    """The bits that each step saves, and its centre. Only values that several rows have count."""
+    values, places, rows = np.unique(np.round(column / STEP_GRID), False, True, True)
+    counts = np.zeros((y.max() + 1, np.count_nonzero(common := rows >= FEWEST_ROWS)))
+    np.add.at(counts, (y[common[places]], (common.cumsum() - 1)[places[common[places]]]), 1)
+    values, low, high = values[common] * STEP_GRID, counts[:, :-1], counts[:, 1:]
+    saved = bits(low + high) - bits(low) - bits(high) - np.count_nonzero(low + high, axis=0)
+    is_steep = (np.diff(values) < CROWDED) | (saved > SHEER * bits(low + high))
+    jumps = (saved > STEP_EVIDENCE) & is_steep
+    centres = (values[1:] + values[:-1]) / 2
+    return list(zip(saved[jumps].tolist(), centres[jumps].tolist(), strict=True))
 
 
 def _spread(x: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:

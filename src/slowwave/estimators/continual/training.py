@@ -2,37 +2,42 @@
 
 import math
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from threadpoolctl import threadpool_limits
 
 from slowwave.consolidation import Memory, SleepReport, sleep
+from slowwave.consolidation.objectives.base import NightOptions
 from slowwave.consolidation.verdict import SleepWarning
 from slowwave.core.metrics import recall
 from slowwave.data.encoders.encoder import InputEncoder
 from slowwave.data.encoders.numeric import NumericEncoder
 from slowwave.data.encoders.text import TextEncoder
 from slowwave.data.records import MAX_CLASSES, Records, check_limit
-from slowwave.estimators.continual.batches import BATCH_SIZE, Curriculum, Dreams
+from slowwave.estimators.continual.batches import Curriculum
+from slowwave.estimators.continual.column_statistics import ColumnStatistics
 from slowwave.estimators.continual.descent import Descent
+from slowwave.estimators.continual.dreams import Dreams
 from slowwave.estimators.continual.labels import outputs_for
-from slowwave.estimators.continual.marginals import Marginals
 from slowwave.estimators.continual.model_file import Model
 from slowwave.estimators.continual.perceptron import Perceptron, first_layers, grown
 from slowwave.estimators.continual.rescaling import Rescaling
+from slowwave.estimators.continual.schedule import MOST_HELD_OUT, train
 from slowwave.estimators.continual.settings import Hyperparameters
+from slowwave.models.forward import eval_mode
 
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 5_000
-MOST_STEPS, UNCHECKED_STEPS = 4_000, 300
-LAST_SHARE = 0.3
-"""Once the best step is known, the held-out rows join in for this share of as many steps."""
-TREE_ROWS = 30_000
+HELD_OUT_SHARE = 0.15
+STEP_ROWS, QUANTILE_TRUST = 50_000, 0.35
 DREAMS_PER_TEST = 4_000
-MARGINAL_BYTES = 500_000
+STATISTICS_BYTES = 1_000_000
+THREADS_FROM = 20_000_000
+"""In a lesson of fewer values, threads gain little, and lose much if the cores are busy."""
 
 
 @dataclass(frozen=True)
@@ -61,41 +66,57 @@ def teach(
     old: Model | None, records: Records, settings: Hyperparameters, seed: int
 ) -> tuple[Model, LessonReport]:
     """The model after one more lesson, of rows that all have labels. `old` is not changed."""
-    assert records.labels is not None
     if old:
         settings.check_continues(old.settings)
+    encoder = (old.encoder if old else InputEncoder()).extend(records)
+    with _threads(len(records) * encoder.width):
+        return _teach(old, records, encoder, settings, seed)
+
+
+def _teach(
+    old: Model | None, records: Records, encoder: InputEncoder, settings: Hyperparameters, seed: int
+) -> tuple[Model, LessonReport]:
+    assert records.labels is not None
     labels, outputs = outputs_for(old.labels if old else [], records.labels)
     check_limit("With this lesson, the model", len(labels), "classes", MAX_CLASSES)
-    encoder = (old.encoder if old else InputEncoder()).extend(records)
-    inputs = np.ascontiguousarray(encoder.encode(records))
-    random = np.random.default_rng(seed)
+    inputs, random = encoder.encode_by_rows(records), np.random.default_rng(seed)
     model = old or _untaught(records, encoder, inputs, len(labels), settings, random)
-    memory = Memory.from_state(*model.memory)
+    memory, earlier = Memory.from_state(*model.memory), Perceptron(model.layers, model.rescaling)
     x, y = torch.from_numpy(inputs), torch.from_numpy(outputs)
     individuals = records.individuals()
-    distinct = individuals == np.arange(len(y))
-    held = _hold_out(outputs, distinct, random)[individuals]
-    training, held_out = (torch.from_numpy(np.flatnonzero(rows)) for rows in (~held, held))
+    is_distinct = individuals == np.arange(len(y))
+    held = _hold_out(outputs, is_distinct, random)[individuals]
+    distinct = slice(None) if is_distinct.all() else is_distinct
 
-    curriculum = _curriculum(model, memory, encoder, x, y, ~held & distinct, len(labels), seed)
-    rescaling = _rescaling(model, encoder, curriculum, training, inputs[distinct])
+    taught, dreams, new = y.bincount(minlength=len(labels)) > 0, None, None
+    if old:
+        dreams = Dreams(memory.dreamer(seed), memory.counts, model.statistics, encoder, seed)
+    if old and not taught.all():
+        new = Dreams.like(x, y, ~held & is_distinct, memory, model.statistics, encoder, seed + 1)
+    generator = torch.Generator().manual_seed(seed)
+    curriculum = Curriculum(x, y, taught, dreams, earlier, new, generator)
+    training = torch.from_numpy(np.flatnonzero(~held))
+    sample = np.flatnonzero(~held & is_distinct)[:: 1 + len(y) // STEP_ROWS]
+    rescaling = _rescaling(
+        model, memory.counts, encoder.part(NumericEncoder), inputs[sample], outputs[sample]
+    )
     layers = grown(model.layers, encoder.width + len(rescaling.columns), len(labels))
-    network = Perceptron(layers, rescaling)
-    noisy = torch.tensor(encoder.inputs_of(TextEncoder))
-    descent = Descent(network, curriculum, settings.learning_rate, settings.alpha, noisy)
-    answers = _train(descent, training, held_out, settings.epochs)
-    marginals = model.marginals.updated(inputs[distinct], outputs[distinct], memory.counts)
-    memory.observe(network, (x, y))
-    # Its warning is about the plain dreams, and has remedies for a user's own model only.
-    with warnings.catch_warnings(action="ignore", category=SleepWarning):
-        night = sleep(network, memory, seed=seed) if old else None
+    network, is_text = Perceptron(layers, rescaling), torch.tensor(encoder.inputs_of(TextEncoder))
+    is_table = bool(model.statistics.budget)
+    descent = Descent(network, curriculum, training, settings, is_text, ~is_text & is_table)
+    answers = train(descent, torch.from_numpy(np.flatnonzero(held)), len(model.labels) < 2)
 
-    before = after = np.empty(0)
-    if curriculum.old:
-        counts = dict.fromkeys(curriculum.old.counts, 50 + DREAMS_PER_TEST // len(model.labels))
-        dreams, truth = curriculum.old.of_classes(counts)
-        earlier = Perceptron(model.layers, model.rescaling)
-        before, after = (recall(one.choose(dreams), truth) for one in (earlier, network))
+    dream = dreams.of_class if dreams else None
+    statistics = model.statistics.updated(
+        inputs[distinct], outputs[distinct], encoder, memory.counts, dream
+    )
+    memory.observe(network, (x, y))
+    night, before, after = None, np.empty(0), np.empty(0)
+    if dreams:
+        night = _night(network, memory, seed, is_table)
+        counts = dict.fromkeys(dreams.counts, 50 + DREAMS_PER_TEST // len(model.labels))
+        test, truth = dreams.of_classes(counts)
+        before, after = (recall(one.choose(test), truth) for one in (earlier, network))
     rows, scored = (np.bincount(part, minlength=len(labels)) for part in (outputs, outputs[held]))
     learned = recall(answers, outputs[held], len(labels))
     return Model(
@@ -105,10 +126,32 @@ def teach(
         layers=network.as_arrays(),
         labels=labels,
         memory=memory.state(),
-        marginals=marginals,
+        statistics=statistics,
         settings=settings.plain(),
         lessons=model.lessons + 1,
     ), LessonReport(labels, rows, scored, learned, before, after, night)
+
+
+def _night(network: Perceptron, memory: Memory, seed: int, is_table: bool) -> Any:
+    if is_table:
+        # It only looks. The memory's plain dreams would undo what the lesson's better ones taught.
+        with eval_mode(network):
+            objective = memory.summary.objective(network, NightOptions(seed=seed))
+            return objective.report(score := objective.score(), score, [])
+    # Its warning is about the plain dreams, and has remedies for a user's own model only.
+    with warnings.catch_warnings(action="ignore", category=SleepWarning):
+        return sleep(network, memory, seed=seed)
+
+
+@contextmanager
+def _threads(values: int) -> Iterator[None]:
+    before, small = torch.get_num_threads(), values < THREADS_FROM
+    torch.set_num_threads(1 if small else before)
+    try:
+        with threadpool_limits(1 if small else None, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _untaught(
@@ -119,14 +162,18 @@ def _untaught(
     settings: Hyperparameters,
     random: np.random.Generator,
 ) -> Model:
-    numeric, budget, marginals = encoder.part(NumericEncoder), settings.memory_budget, Marginals()
-    if numeric.is_narrow:
-        marginals = Marginals(numeric.width, budget // 4 if budget else MARGINAL_BYTES)
-    memory = Memory(at="", budget=budget and budget - marginals.budget)
+    numeric, budget = encoder.part(NumericEncoder), settings.memory_budget
+    statistics = ColumnStatistics()
+    if numeric.is_narrow or records.categories:
+        own = budget // 4 if budget else STATISTICS_BYTES
+        statistics = ColumnStatistics(numeric.width * numeric.is_narrow, own)
+    memory = Memory(at="", budget=budget and budget - statistics.budget)
     layers = first_layers(
         np.asarray(inputs.any(0)), [*settings.hidden_layer_sizes, classes], random
     )
-    return Model(records.layout, encoder, Rescaling(), layers, [], memory.state(), marginals, {}, 0)
+    return Model(
+        records.layout, encoder, Rescaling(), layers, [], memory.state(), statistics, {}, 0
+    )
 
 
 def _hold_out(
@@ -140,76 +187,19 @@ def _hold_out(
     return held
 
 
-def _curriculum(
-    model: Model,
-    memory: Memory,
-    encoder: InputEncoder,
-    x: Tensor,
-    y: Tensor,
-    to_dream: NDArray[np.bool_],
-    classes: int,
-    seed: int,
-) -> Curriculum:
-    taught, generator = y.bincount(minlength=classes) > 0, torch.Generator().manual_seed(seed)
-    if not memory.classes:
-        return Curriculum(x, y, taught, None, None, None, generator)
-    old, new = Dreams(memory, model.marginals, model.encoder, seed), None
-    if not taught.all():
-        # With the bytes that the old classes have each, so that all dreams are equally coarse.
-        share = int(taught.sum()) / len(memory.classes)
-        own = Memory(at="", budget=memory.budget and math.ceil(memory.budget * max(share, 1)))
-        rows = x[torch.from_numpy(to_dream)], y[torch.from_numpy(to_dream)]
-        own.observe(Perceptron(grown(model.layers, model.inputs, classes), model.rescaling), rows)
-        marginals = replace(model.marginals, quantiles={})
-        new = Dreams(
-            own, marginals.updated(rows[0].numpy(), rows[1].numpy(), {}), encoder, seed + 1
-        )
-    return Curriculum(x, y, taught, old, Perceptron(model.layers, model.rescaling), new, generator)
-
-
 def _rescaling(
     model: Model,
-    encoder: InputEncoder,
-    curriculum: Curriculum,
-    training: Tensor,
-    distinct: NDArray[np.float32],
+    counts: dict[int, int],
+    numeric: NumericEncoder,
+    x: NDArray[np.float32],
+    y: NDArray[np.int64],
 ) -> Rescaling:
-    numeric = encoder.part(NumericEncoder)
-    rescaling = model.rescaling.extended(distinct, len(numeric.knots))
+    rescaling, columns = model.rescaling.extended(x, len(numeric.knots)), len(numeric.knots)
     if not numeric.is_narrow:
         return rescaling
-    # Steps are worth their cost where values recur, as amounts, counts and ages do.
-    sample = distinct[:: 1 + len(distinct) // TREE_ROWS, : len(numeric.knots)]
-    columns = [n for n, own in enumerate(sample.T) if 2 < len(np.unique(own)) < len(own) / 2]
-    if curriculum.new and curriculum.old and columns:
-        count = min(len(training), curriculum.total - len(curriculum.y), TREE_ROWS // 2)
-        x, y = map(
-            torch.cat, zip(curriculum.old.draw(count), curriculum.new.draw(count), strict=True)
-        )
-        rescaling = rescaling.with_steps(x.numpy(), y.numpy(), columns)
-    rows = training[:: 1 + len(training) // TREE_ROWS]
-    return rescaling.with_steps(curriculum.x[rows].numpy(), curriculum.y[rows].numpy(), columns)
-
-
-def _train(descent: Descent, training: Tensor, held_out: Tensor, epochs: int | None) -> Tensor:
-    """Train on all rows, and give the answers to the held-out ones from before they joined in."""
-    curriculum, everything = descent.curriculum, torch.cat([training, held_out])
-    per_epoch = math.ceil(len(everything) / BATCH_SIZE)
-    # A class too small to hold rows out is judged on its own, or the lesson would stop without it.
-    judged = torch.cat(
-        [held_out, training[~torch.isin(curriculum.y[training], curriculum.y[held_out])]]
-    )
-    if len(curriculum.taught) == 1:  # One class leaves nothing to tell apart.
-        return curriculum.y[held_out]
-    if not len(held_out):
-        descent.run(everything, epochs * per_epoch if epochs else UNCHECKED_STEPS)
-        return held_out
-    size = min(len(judged) * curriculum.total // len(everything), 2 * MOST_HELD_OUT)
-    most = epochs * per_epoch if epochs else max(MOST_STEPS, 2 * per_epoch)
-    # Nothing trains on this sample, so its real rows need no dreams to stand in for them.
-    sample = replace(curriculum, new=None).sample(judged, size)
-    best, sharpness = descent.until_best(training, sample, most)
-    answers = descent.network.choose(curriculum.x[held_out])
-    descent.run(everything, math.ceil(LAST_SHARE * best))
-    descent.network.scale_scores(sharpness)
-    return answers
+    parts = [(x[:, :columns], y)]
+    # Old classes take part by their quantiles, which are inexact and so count for fewer rows.
+    for output, own in model.statistics.quantiles.items():
+        copies = math.ceil(QUANTILE_TRUST * min(counts[output], STEP_ROWS) / len(own))
+        parts += [(own[:, :columns], np.full(len(own), output))] * copies
+    return rescaling.with_steps(*map(np.concatenate, zip(*parts, strict=True)))
