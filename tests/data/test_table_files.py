@@ -244,6 +244,12 @@ def test_workbook(tmp_path):
     assert_clean(read(path))
 
 
+def test_numbers_that_a_workbook_stores_as_text(tmp_path):
+    for typed in (["1,5", "-2,25", None], ["\uff11\uff0e\uff15", "\uff0d\uff12.25", None]):
+        rows = [[cell, *row[1:]] for cell, row in zip(["size", *typed], ROWS, strict=True)]
+        assert_clean(read(workbook(tmp_path / "a.xlsx", data=rows)))
+
+
 def test_workbook_faults(tmp_path, save):
     path = workbook(tmp_path / "a.xlsx", old=ROWS[:2], new=ROWS)
     with pytest.raises(InputError, match="old, new: pick with --sheet"):

@@ -14,6 +14,8 @@ NO_LABEL = {"?", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "<NA>", "NULL", "null
 TRUTH = {"true": 1.0, "false": 0.0}
 VOTERS = 1_000
 
+FULL_WIDTH = {ord(plain) + 0xFEE0: plain for plain in "0123456789.,+-%"}
+"""As East Asian keyboards type them."""
 MINUS = "\u2212"
 GROUPING = " '\u00a0\u202f\u2019"
 CURRENCIES = "$€£¥₹"
@@ -51,6 +53,7 @@ def read_number(text: str, mark: str) -> float | None:
     >>> [read_number(text, ",") for text in ("1.234,5 €", "12%", "TRUE", "1.5")]
     [1234.5, 0.12, 1.0, None]
     """
+    text = text if text.isascii() else text.translate(FULL_WIDTH)
     if "_" not in text and (mark == "." or "." not in text):
         try:
             return float(text if mark == "." else text.replace(",", "."))
@@ -72,7 +75,7 @@ def mark_votes(cells: Iterable[str]) -> Counter[str]:
 
 
 def is_number_like(text: str) -> bool:
-    return NUMBER_LIKE.fullmatch(text) is not None or text.lower() in TRUTH
+    return bool(NUMBER_LIKE.fullmatch(text.translate(FULL_WIDTH))) or text.lower() in TRUTH
 
 
 def is_missing(text: str) -> bool:

@@ -34,6 +34,8 @@ def frame_columns(frame: pd.DataFrame) -> Chunk:
 
 
 def _column(series: "pd.Series[Any]") -> Column:
+    if series.dtype in (np.float64, np.int64):
+        return series.to_numpy()
     if series.dtype == object:
         series = series.infer_objects()
     if types.is_datetime64_any_dtype(series):

@@ -19,8 +19,8 @@ from slowwave.data.spelling import is_number_like, mark_votes
 
 SEPARATORS = "\t;|,"
 """In the order in which they win a tie, since cells hold commas more often than the others."""
-HEAD_CHARACTERS = 1 << 17
-BLOCK_CHARACTERS = 1 << 22
+HEAD_CHARACTERS = 1 << 15
+BLOCK_CHARACTERS = 1 << 21
 CHARACTERS_PER_COLUMN = 1 << 13
 PANDAS_FROM = 3_000_000
 """In a file of fewer bytes, pandas saves less time than it takes to import."""

@@ -44,7 +44,7 @@ def open_workbook(path: Path, layout: Layout | None, options: Options) -> Iterat
             yield (chunk := body_columns(path, part, header.names, as_typed, before))
             part, before = [], before + (length(chunk[0]) if chunk else 0)
 
-    yield TableSource(str(path), header.names, chunks, header.by_position)
+    yield TableSource(str(path), header.names, chunks, header.by_position, options.decimal or ".,")
 
 
 def _choose_sheet(path: Path, book: Any, name: str | None) -> Any:
