@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from timing import best_seconds, print_table, run_python
 
 FEATURES = 20
+SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 # In a process of its own, since a child's peak memory starts from its parent's.
 WRITE_TABLES = f"""
@@ -101,7 +102,7 @@ def encoders(folder):
     paragraphs = [line for line in lines if len(line) > 200][:96]
     pixels = (255 * sets.load("cifar-10").test.x[:32]).astype("uint8").reshape(-1, 3, 32, 32)
     images = [Image.fromarray(one.transpose(1, 2, 0)) for one in pixels]
-    text, image = TextBackbone(), Backbone(DEFAULT_BACKBONE)
+    text, image = TextBackbone(SMALL_ENCODER), Backbone(DEFAULT_BACKBONE)
     tokenizer = AutoTokenizer.from_pretrained(text.name)
     processor = AutoImageProcessor.from_pretrained(image.name)
 
@@ -124,7 +125,7 @@ def encoders(folder):
         ours, plain = best_seconds(partial(backbone.features, items), loop, rounds=2)
         table.append([name, f"{ours:.2f} s", f"{plain:.2f} s", f"{plain / ours:.1f}x"])
     print_table(
-        "Encoding with the default backbones",
+        "Encoding with all-MiniLM-L6-v2 and dinov2-small",
         ["Input", "slowwave", "transformers in batches of 32", "Gain"],
         table,
     )

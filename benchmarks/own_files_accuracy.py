@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -60,10 +59,6 @@ def clinc150():
     return [pd.DataFrame(parts[part], columns=["text", "label"]) for part in ("train", "test")]
 
 
-def bundled(load):
-    return load(as_frame=True).frame.rename(columns={"target": "label"})
-
-
 # Each set's rows, or its training and test rows, and how many lessons its classes come in.
 SETS = {
     "Banking77": (banking77, 7),
@@ -73,8 +68,6 @@ SETS = {
     "Letter": (lambda: table("letter", "Letters"), 5),
     "Penguins": (lambda: table("penguins", "species"), 3),
     "Planets": (lambda: table("planets", "method"), 3),
-    "Digits": (lambda: bundled(load_digits), 3),
-    "Wine": (lambda: bundled(load_wine), 3),
 }
 
 

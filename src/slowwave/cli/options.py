@@ -57,7 +57,7 @@ Backbone = Annotated[
     str | None,
     Option(
         help="A pretrained model's hub name or folder, which a model remembers. By default "
-        "facebook/dinov2-small for images, and sentence-transformers/all-MiniLM-L6-v2 for text.",
+        "facebook/dinov2-small for images, and sentence-transformers/all-mpnet-base-v2 for text.",
         rich_help_panel=IMAGES,
     ),
 ]

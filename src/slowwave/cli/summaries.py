@@ -85,7 +85,7 @@ def score_summary(scores: dict[str, Any]) -> str:
 def _figures(lesson: "LessonReport", unlabelled: int) -> Iterator[str]:
     if held := int(lesson.held_out.sum()):
         right = _percent(np.nansum(lesson.learned * lesson.held_out) / held)
-        yield f"'right' is on {_count(held, 'held-out row')}, taught last: {right} in all."
+        yield f"'right' is on {_count(held, 'held-out row')}: {right} in all."
     else:
         yield "There were too few rows to hold any out. To measure it, use slowwave evaluate."
     if lesson.night:

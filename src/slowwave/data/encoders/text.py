@@ -18,7 +18,7 @@ from slowwave.data.encoders.hub import quiet
 from slowwave.data.records import Coded, Layout, Records
 from slowwave.data.spelling import is_missing
 
-DEFAULT_TEXT_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_TEXT_BACKBONE = "sentence-transformers/all-mpnet-base-v2"
 CHARACTERS_PER_BATCH = 4_000
 MOST_CHARACTERS = 20_000
 """Far more than an encoder reads of one text. Cutting the rest off spares the tokenizer."""
