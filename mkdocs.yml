@@ -40,6 +40,7 @@ nav:
       - Fine-tuned and inherited models: backbones.md
       - Language models: language-models.md
       - Learning from files: own-files.md
+      - How lessons work: own-files-method.md
       - Other libraries: integrations.md
       - Running experiments: experiments.md
       - Reading a report: reports.md
@@ -59,6 +60,7 @@ nav:
       - Commands: commands.md
       - Experiment settings: settings.md
       - The memory file: memory-file.md
+      - Your own files: own-files-reference.md
       - Glossary: glossary.md
       - Related work: related-work.md
   - The project:
