@@ -350,3 +350,14 @@ def test_a_recurrent_layer_keeps_its_dropout(school):
     model.memory.dropout = 0.3
     sw.Memory().observe(model.eval(), school.samples(shape=(4, 4)))
     assert (model.memory.dropout, model.memory.training) == (0.3, False)
+
+
+@pytest.mark.parametrize("width", [32, 256])
+def test_a_model_that_casts_its_own_weights_sleeps(school, width):
+    """Accelerate wraps `forward` so, for a Trainer with mixed precision."""
+    model = nn.Sequential(nn.Linear(16, width), nn.ReLU(), nn.Linear(width, 4))
+    model.forward = torch.autocast("cpu", torch.bfloat16)(model.forward)
+    memory = school.forget(model)
+    assert school.accuracy(model, *school.samples(seed=1)) < 0.8
+    assert sw.sleep(model, memory).status == "mended"
+    assert school.accuracy(model, *school.samples(seed=1)) > 0.95

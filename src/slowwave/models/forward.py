@@ -85,6 +85,8 @@ def call(model: nn.Module, inputs: Inputs, mode: TorchFunctionMode | None = None
         for name, x in inputs.items()
     }
     positional = [moved.pop(name) for name in inputs if name.isdigit()]
+    # A `forward` that casts its weights, as Accelerate's does, would keep using their first values.
+    torch.clear_autocast_cache()
     with mode or FastProducts():
         return _scores(model(*positional, **moved))
 
