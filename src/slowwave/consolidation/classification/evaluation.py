@@ -14,6 +14,7 @@ from slowwave.models.split import Split
 
 ROWS = 8000
 MOST_VALUES = 1 << 24
+WAITING_VALUES = 1 << 22
 FEWEST_PER_CLASS, MOST_PER_CLASS = 20, 1000
 
 
@@ -41,38 +42,49 @@ class DreamTestSet:
 
 
 class Reservoir:
-    """A random sample of each class in a stream, of bounded size."""
+    """A random sample of each class in a stream, of bounded size: its rows of lowest random key.
+
+    Rows wait in one buffer, since thousands of small tensors would fragment the heap.
+    """
 
     def __init__(self) -> None:
-        self._parts: list[tuple[Tensor, ...]] = []
+        self._buffers: list[Tensor] = []
         self._generator = torch.Generator().manual_seed(0)
-        self._waiting = self._kept = 0
+        self._filled = 0
         self._bars = torch.ones(0, dtype=torch.float64)
+        """For each class, the key from which a row has no chance."""
 
     def add(self, rows: Tensor, labels: Tensor) -> None:
         keys = torch.rand(len(rows), generator=self._generator, dtype=torch.float64)
-        # A class keeps its rows of lowest key, so one that is full lets few more in.
-        self._bars = functional.pad(
-            self._bars, (0, max(0, int(labels.max()) + 1 - len(self._bars))), value=1
-        )
-        if not (hopeful := keys < self._bars[labels]).all():
-            rows, labels, keys = rows[hopeful], labels[hopeful], keys[hopeful]
-        self._parts.append((rows, labels, keys))
-        self._waiting += rows.numel()
-        if self._waiting > max(MOST_VALUES, self._kept):
-            self.sample()
+        missing = max(0, int(labels.max()) + 1 - len(self._bars))
+        self._bars = functional.pad(self._bars, (0, missing), value=1)
+        hopeful = keys < self._bars[labels]
+        parts = [part[hopeful] for part in (rows, labels, keys)]
+        if not self._buffers or self._filled + len(parts[0]) > len(self._buffers[0]):
+            kept = self._chosen() if self._buffers else [part[:0] for part in parts]
+            size = 2 * len(kept[0]) + len(rows) + WAITING_VALUES // rows.shape[1]
+            self._buffers = [part.new_empty(size, *part.shape[1:]) for part in parts]
+            self._filled = 0
+            self._append(kept)
+        self._append(parts)
 
     def sample(self) -> LabelledRows:
-        rows, labels, keys = map(torch.cat, zip(*self._parts, strict=True))
+        return LabelledRows(*self._chosen()[:2])
+
+    def _append(self, parts: list[Tensor]) -> None:
+        start, self._filled = self._filled, self._filled + len(parts[0])
+        for buffer, part in zip(self._buffers, parts, strict=True):
+            buffer[start : self._filled] = part
+
+    def _chosen(self) -> list[Tensor]:
+        rows, labels, keys = (buffer[: self._filled] for buffer in self._buffers)
         order = (labels + keys).argsort()
         counts = torch.unique(labels, return_counts=True)[1]
         ranks = torch.arange(len(order)) - (counts.cumsum(0) - counts).repeat_interleave(counts)
         most = rows_per_class(len(counts), rows.shape[1])
         chosen, last = order[ranks < most], order[ranks == most - 1]
         self._bars[labels[last]] = keys[last]
-        self._parts = [(rows[chosen], labels[chosen], keys[chosen])]
-        self._waiting, self._kept = 0, self._parts[0][0].numel()
-        return LabelledRows(*self._parts[0][:2])
+        return [rows[chosen], labels[chosen], keys[chosen]]
 
 
 def real_sample(

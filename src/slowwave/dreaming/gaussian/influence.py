@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slowwave.core.matmul import product
 from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES, Bounds, normal
 
 PROJECTIONS, CELLS = 8, 4096
@@ -30,7 +29,7 @@ def without_excess_copies(rows: Tensor) -> tuple[Tensor, int]:
     low = rows.amin(0)
     unit = (rows.amax(0) - low + 1e-3 * low.abs()).clamp(min=1e-30)[:, None]
     axes = normal(torch.Generator().manual_seed(0), len(low), PROJECTIONS) / len(low) ** 0.5
-    cells = (product(rows - low, (axes / unit).T) * CELLS).round().long().numpy()
+    cells = (((rows - low) @ (axes / unit)) * CELLS).round().long().numpy()
     keys = cells.view(f"V{cells.itemsize * PROJECTIONS}")[:, 0]
     _, groups, copies = np.unique(keys, return_inverse=True, return_counts=True)
     most = MOST_COPIES * np.sort(copies)[(len(copies) - 1) // 2]

@@ -13,7 +13,7 @@ from slowwave.dreaming.gaussian.mixture import SAMPLES_PER_DIRECTION, Mixture
 
 SPARE_AXES = 10
 MOST_SCATTERED = 1024
-FEWEST_FOR_AXES = 1000
+FEWEST_FOR_AXES, ROW_STEP = 1024, 256
 MOST_LEVERAGE = 0.8
 """A row with more leverage has an axis to itself, from which it could be read back."""
 REFITS = 2
@@ -43,8 +43,10 @@ def measure(
         rows = (samples - low).div_(unit)
         offset = rows.mean(0)
         rows -= offset
-        basis = _principal_axes(rows[::stride], plan.axes, generator)
-        places = product(rows, basis)
+        # oneDNN keeps megabytes for each shape that it has seen, so a stream must repeat shapes.
+        some = rows[::stride][: len(rows) // stride // ROW_STEP * ROW_STEP] if stride > 1 else rows
+        basis = _principal_axes(some, plan.axes, generator)
+        places = rows @ basis.T
         ordinary = _leverage(places) * (len(rows) / distinct) <= MOST_LEVERAGE
         if ordinary.all() or not refits_left or ordinary.sum() <= len(rows) / 2:
             break
