@@ -32,7 +32,9 @@ class Damping(NamedTuple):
 
     @classmethod
     def fitted(cls, rows: Tensor) -> "Damping":
-        _, sizes, axes = torch.svd_lowrank(rows, DIRECTIONS)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            _, sizes, axes = (part.to(rows) for part in torch.svd_lowrank(rows.cpu(), DIRECTIONS))
         # Rows with fewer directions than these would have all of theirs damped to nothing.
         level = sizes[-1].maximum(sizes[0] / 100) + 1e-30
         cuts = axes * (level / sizes.maximum(level) - 1)
@@ -58,7 +60,8 @@ class Preconditioned(FastProducts):
         self._calls = Counter[Tensor]()
 
     def linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        if weight not in self.weights or input.ndim != 2 or len(input) < NARROWEST:
+        own_precision = torch.is_autocast_enabled(input.device.type)
+        if weight not in self.weights or input.ndim != 2 or len(input) < NARROWEST or own_precision:
             return super().linear(input, weight, bias)
         if self._calls[weight] % REFIT_EVERY == 0:
             self._dampings[weight] = Damping.fitted(input.detach().nan_to_num(0, 0, 0))

@@ -101,6 +101,7 @@ class TokenDreamer(Dreamer):
         self.features = length * self._details.features
 
     def of_class(self, label: int, count: int, to_train_on: bool = False) -> Tensor:
+        """Dreams to train on are no wider: the details vary enough."""
         first, mean = super().of_class(label, count).chunk(GIST_TOKENS, dim=1)
         details = self._details.of_class(label, count * self._others)
         return _joined(first, mean, details.view(count, self._others, -1)).flatten(1)

@@ -13,14 +13,13 @@ from slowwave.consolidation.classification.verdict import Calibration
 from slowwave.core.metrics import recall
 from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES
 from slowwave.dreaming.gaussian.sampler import Dreamer
-from slowwave.dreaming.replay import replay
 from slowwave.models.forward import Snapshot
 from slowwave.models.logits import Logits
 
 MOST_DISTORTION = 0.08
 """Faithful dreams stay below 0.03, and dreams of photographs reach 0.2 and more."""
 
-REHEARSAL_STEPS = 60
+TRIAL_STEPS = 60
 PRIOR_ROWS = 5
 """A recall on real rows leans towards that on dreams, as if this many more rows had agreed."""
 
@@ -56,7 +55,7 @@ def measured(
         new[label] = record
 
     tests = real, LabelledRows(test.dreams, test.labels).of_classes(present)
-    slept = _rehearsed(training, *tests) if are_faithful(new) else trained
+    slept = _after_trial_night(training, *tests) if are_faithful(new) else trained
     rows = real.labels.bincount().tolist()
     for label in present:
         before, after = (_ratio(rows[label], r[label], d[label]) for r, d in (trained, slept))
@@ -83,17 +82,13 @@ def _distortion(real: Tensor, dreamt: Tensor, classes: list[int]) -> float:
     return float((shift / (scale + 1e-12)).nan_to_num(0).clamp(0, 1))
 
 
-def _rehearsed(training: DreamTraining, *tests: LabelledRows) -> list[np.ndarray]:
+def _after_trial_night(training: DreamTraining, *tests: LabelledRows) -> list[np.ndarray]:
     """Each class's recall on each test after a short night, which is then undone."""
     parameters = list(training.split.parameters.values())
     snapshot = Snapshot(parameters)
     try:
         if parameters:
-            plan = training.plan()
-            rate = plan.learning_rate * plan.paces
-            trained = plan.parameters or parameters
-            replay(plan.loss, trained, plan.batches, REHEARSAL_STEPS, rate, recipe=plan.recipe)
-            plan.finish()
+            training.plan().run(parameters, TRIAL_STEPS)
         return [recall(training.logits.of_many(rows).argmax(1), labels) for rows, labels in tests]
     finally:
         snapshot.restore()

@@ -66,7 +66,8 @@ def choose_share(
     best = 0
     for index, accuracy in enumerate(accuracies):
         best = index if max(weight, 0) * (accuracy - accuracies[best]) > LEAST_GAIN else best
-    if weight == 1 and priors @ as_it_is > max(accuracies) - SLACK:
+    has_evidence = dreams or len(classes) == logits.split.outputs
+    if has_evidence and priors @ as_it_is > max(accuracies) - SLACK:
         best = len(real) - 1
     log.info("Accuracy expected for the shares %s: %s", SHARES, np.round(accuracies, 3))
     return Choice(best, transports[best], as_it_is)

@@ -77,8 +77,10 @@ class Inheritance:
         statistics = None
         if inputs is not None:
             gatherer = Statistics.empty(layer.in_features).updater(budget, head.nbytes)
-            for batch in unlabelled_batches(inputs):
-                picked = picks_a_token(model, few(batch), name)
+            stream = unlabelled_batches(inputs)
+            first = next(stream)
+            picked = picks_a_token(model, few(first), name)
+            for batch in chain([first], stream):
                 rows = tap(model, batch, name or None, picked)[0].to("cpu", torch.float32)
                 gatherer.add(rows, _logits(head, rows).argmax(1))
             statistics = gatherer.finish()

@@ -14,6 +14,7 @@ from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.objectives.base import NightOptions
 from slowwave.consolidation.objectives.classes import ClassObjective
 from slowwave.core.storage import Arrays, State, with_prefix
+from slowwave.dreaming.base import DreamSource
 from slowwave.dreaming.gaussian.fit import Statistics
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.dreaming.token_sets import TokenSets
@@ -45,7 +46,7 @@ class ClassSummary:
 
     kind: ClassVar[str] = "classes"
     point: SplitPoint
-    source: Statistics | TokenSets
+    source: DreamSource
     records: dict[int, ClassRecord]
     retired: tuple[int, ...] = ()
     outputs: int = 0

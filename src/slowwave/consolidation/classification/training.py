@@ -103,7 +103,8 @@ class DreamTraining:
             return self._whitened(plan, change)
         mode = Preconditioned(self.split.parameters.values())
         # A lone head has no hidden units to clear, and decay would only make it timid.
-        decaying = mode.weights if len(self.split.trace.linears) > 1 else set()
+        linears = self.split.weights(self.split.trace.linears)
+        decaying = mode.weights & {*linears} if len(linears) > 1 else set()
         decay = DECAY_PER_STEP / plan.learning_rate * self._in_use(decaying)
         return plan._replace(
             loss=partial(self.loss, mode=mode), recipe=RECIPE._replace(decay=decay)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.verdict import Report
 from slowwave.core.optimiser import Rate
-from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint, Recipe
+from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint, Recipe, replay
 from slowwave.models.batches import Adapter
 from slowwave.models.forward import Snapshot
 
@@ -51,6 +51,23 @@ class ReplayPlan(NamedTuple):
     checkpoint: Checkpoint | None = None
     finish: Callable[[], None] = lambda: None
     """Moves what was learned into the model, if `parameters` are not its own."""
+
+    def run(
+        self, own: Sequence[Tensor], steps: int, rate: float | None = None, progress: bool = False
+    ) -> None:
+        """Train the plan's `parameters`, or else `own`, the model's."""
+        replay(
+            self.loss,
+            self.parameters or own,
+            self.batches,
+            steps,
+            (rate or self.learning_rate) * self.paces,
+            warm_up=self.warm_up,
+            recipe=self.recipe,
+            progress=progress,
+            checkpoint=self.checkpoint,
+        )
+        self.finish()
 
 
 class Objective(Protocol[Score]):

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from slowwave.consolidation.stages.base import StageContext, StageOutcome
 from slowwave.core.checks import number, whole_number
-from slowwave.dreaming.replay import replay
 
 
 @dataclass(frozen=True)
@@ -41,17 +40,6 @@ class DreamReplay:
         objective = context.objective
         plan = objective.replay_plan(self.batch_size)
         steps, rate = self.steps or plan.steps, self.learning_rate or plan.learning_rate
-        replay(
-            plan.loss,
-            plan.parameters or [*objective.parameters.values()],
-            plan.batches,
-            steps,
-            rate * plan.paces,
-            warm_up=plan.warm_up,
-            recipe=plan.recipe,
-            progress=context.progress,
-            checkpoint=plan.checkpoint,
-        )
-        plan.finish()
+        plan.run([*objective.parameters.values()], steps, rate, context.progress)
         settings = {"steps": steps, "batch_size": plan.batch_size, "learning_rate": rate}
         return StageOutcome(settings, objective.left_out)
