@@ -152,7 +152,7 @@ def forward_forward_headline():
     ]
     wanted = {
         ("baseline", 16): "the plain rule, on a narrow network",
-        ("caffeine", 16): "which sees negatives while awake, on a narrow network",
+        ("caffeine", 16): "the paper's remedy, on a narrow network",
         ("homeostatic", 128): "ours, on a different network from the papers'",
         ("groups", 128): "ours, on a different network from the papers'",
     }
