@@ -41,7 +41,11 @@ class ContinualRun:
             self.network = self._build_network().to(settings.device).eval()
         self.trainer = GradientDescent(self.network, settings.training, self.generator)
         if settings.pretrained:
-            in_head = [name.startswith("head.") for name, _ in self.network.named_parameters()]
+            in_head = [
+                name.startswith("head.")
+                for name, p in self.network.named_parameters()
+                if p.requires_grad
+            ]
             rates = (settings.head_learning_rate, settings.training.learning_rate)
             self.trainer.adam_rate = np.where(in_head, *rates)
         self.methods = [method(self.network, settings) for method in methods]
