@@ -74,7 +74,7 @@ def test_save_model_writes_the_slept_model_and_resuming_keeps_the_memory(pretrai
         second = trainer(model, pretrained, classes, tmp_path / name, callback, **best)
         second.train()
     second.save_model(tmp_path / "slept")
-    assert callback.memory.at == "classifier"
+    assert callback.memory.at == "bert.pooler.dense"
     assert accuracy(load(tmp_path / "slept"), pretrained) == accuracy(model, pretrained) > 0.85
     assert sw.Memory.load(tmp_path / "second" / MEMORY_FILE).classes == [0, 1, 2, 3]
 
