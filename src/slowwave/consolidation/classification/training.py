@@ -112,6 +112,8 @@ class DreamTraining:
 
     def _in_use(self, weights: Collection[Tensor]) -> Rate:
         """1 for each of these weights that shapes the logits, unlike a second head's."""
+        if not weights:
+            return 0.0
         parameters = list(self.split.parameters.values())
         with torch.enable_grad():
             total = self.logits(self.split.probe).sum()
