@@ -51,9 +51,19 @@ def listed(names: Sequence[object]) -> str:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import in the block into a one-line install hint."""
+    """Turn a failed import in the block into a one-line install hint.
+
+    pip reads the extra from the installed slowwave, whether that came from a clone or a wheel.
+
+    >>> try:
+    ...     with needs_extra("tune"):
+    ...         import absent
+    ... except MissingExtraError as error:
+    ...     print(error)
+    absent is not installed: run pip install "slowwave[tune]".
+    """
     try:
         yield
     except ModuleNotFoundError as error:
-        hint = f'run pip install ".[{extra}]" in the slowwave folder'
+        hint = f'run pip install "slowwave[{extra}]"'
         raise MissingExtraError(f"{error.name} is not installed: {hint}.") from error
