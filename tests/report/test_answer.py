@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from slowwave.experiments.about import Role, about
+from slowwave.experiments.about import Role, about, meanings
 from slowwave.experiments.protocol import PROTOCOLS, protocol_named
 from slowwave.report.answer import Judge
 from slowwave.report.naming import Names
@@ -63,6 +63,36 @@ def test_a_sweep_has_a_winner_for_each_condition(experiment, cell):
     assert answer.details[0] == "With size=1, lda is best, at 80.0%: 10.0 points ahead of sleep."
 
 
+def test_a_small_lead_over_a_sibling_does_not_hide_the_lead_over_rivals(experiment, cell):
+    scores = {"sleep": (90, 80), "tuned-spike-replay": (89, 78), "lda": (70, 50)}
+    cells = [cell(m, both[i], data=d) for m, both in scores.items() for i, d in enumerate("ab")]
+    headline = Judge(experiment("continual", *cells)).answer().headline
+    assert headline.endswith("by 1.0 to 2.0 points, and 20.0 to 30.0 ahead of the best rival.")
+
+
+def test_the_answer_names_settings_only_to_tell_a_method_from_itself(experiment, cell):
+    others = [cell(method, 1, size=1) for method in ("lda", "ewc", "si")]
+    alone = Judge(experiment("continual", cell("sleep", 9, size=2), *others)).answer()
+    twice = experiment("continual", cell("sleep", 9, size=2), cell("sleep", 8, size=1), *others)
+    assert alone.headline.startswith("sleep (")
+    assert Judge(twice).answer().headline.startswith("sleep [size=2] (")
+
+
+def test_joint_training_is_not_said_to_keep_nothing(experiment, cell):
+    kept = {"joint": 0, "sequential": 0, "sleep": 1_840_000}
+    cells = [cell(method, 1, summary={"bytes_kept": size}) for method, size in kept.items()]
+    rows = accuracy_table(experiment("continual", *cells)).rows
+    assert [row[-1] for row in rows] == ["all the data", "0", "1.8 MB"]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_settings_that_a_report_always_names_are_explained(protocol):
+    named = protocol_named(protocol).always_shown
+    explained = meanings(protocol, named)
+    assert list(explained) == list(named)
+    assert not any(mark in text for text in explained.values() for mark in ("`", "]("))
+
+
 def test_the_paper_is_compared_at_the_budget_that_ran(experiment, cell):
     late = {"last_tenth_accuracy": 58}
     cells = (
@@ -70,8 +100,8 @@ def test_the_paper_is_compared_at_the_budget_that_ran(experiment, cell):
         cell("caffeine", 50, published=72, budget="narrow"),
     )
     paper = Judge(experiment("forward-forward", *cells)).answer().paper
-    assert "in 1 of 2 cases. Furthest off: caffeine, 50.0% against 72.0%." in paper
-    assert "the best there is caffeine, while here it is optimal" in paper
+    assert "in 1 of 2 cases. The furthest off is caffeine, with 50.0% here and 72.0% in" in paper
+    assert "caffeine wins in the paper, but optimal here" in paper
     assert "the narrow budget and not the paper's" in paper
 
 

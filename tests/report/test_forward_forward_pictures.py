@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import Workers, run_experiment
-from slowwave.report.forward_forward import pictures
+from slowwave.report.forward_forward import by_epoch, pictures
 
 
 @pytest.fixture(scope="module")
@@ -35,3 +35,10 @@ def test_the_pictures_show_the_stored_accuracies(results):
     kinds = [picture.title.partition(":")[0] for picture in others]
     assert kinds == ["Positive and negative samples", *["Activity of each layer"] * 3]
     assert all(panel.svg().startswith("<svg") for picture in others for panel in picture.panels)
+
+
+def test_the_last_tenth_is_one_point_of_a_curve(cell):
+    history = [{"epoch": epoch, "accuracy": epoch} for epoch in (15, 27, 28, 29, 30)]
+    late = {"last_tenth_accuracy": 29}
+    line = by_epoch("", cell("optimal", 30, summary=late, details={"history": history}))
+    assert (line.x, line.y) == ([15, 27, 30], [15, 27, 29])

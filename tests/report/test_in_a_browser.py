@@ -14,6 +14,8 @@ from slowwave.experiments.experiment import load_experiment
 from slowwave.experiments.results.tables import load_results
 from slowwave.experiments.runner import run_experiment
 from slowwave.report import page
+from slowwave.report.continual import accuracy_against_bytes
+from slowwave.report.naming import Names
 from slowwave.report.pictures import NEGATIVE, POSITIVE, SIGNED
 
 RESULTS = Path(__file__).parents[2] / "results"
@@ -140,6 +142,22 @@ def test_equal_lines_all_show(tab, experiment, cell):
     pixels = matplotlib.image.imread(io.BytesIO(tab.locator("svg").screenshot()))[..., :3]
     for name, pen in picture.legend.items():
         assert (np.abs(pixels - to_rgb(pen.colour)).max(axis=2) < 0.1).sum() > 40, name
+
+
+def test_points_stand_in_the_order_of_their_bytes(experiment, cell):
+    cells = [cell(f"m{i}", 90, summary={"bytes_kept": 10**6 - i}) for i in range(3)]
+    picture = accuracy_against_bytes(Names(experiment("continual", *cells)), cells)
+    axes = Figure().add_subplot()
+    picture.panels[0].draw(axes)
+    across = [line.get_transform().transform(line.get_xydata())[0, 0] for line in axes.lines]
+    assert across[0] > across[1] > across[2]
+
+
+def test_conditions_without_a_result_come_last(tab, experiment, cell):
+    ran = {"details": {"nights": [None], "confusion_after": None}}
+    cells = [cell(m, data="a") for m in ("lda", "si")] + [cell("lda", 80, data="b", **ran)]
+    tab.set_content(page.render([experiment("continual", *cells)]))
+    assert tab.locator(".condition").all_inner_texts() == ["data=b", "data=a"]
 
 
 def test_a_colour_has_one_sign_in_every_report(patches):

@@ -1,9 +1,13 @@
-"""What a reader is told of a method. Each protocol lists its own in its `about` module."""
+"""What a reader is told of methods and settings. A protocol's `about` module has its methods."""
 
+import re
+from collections.abc import Iterable
 from enum import StrEnum
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
+
+from slowwave.experiments.config.settings import dotted_fields
 
 
 class Role(StrEnum):
@@ -42,5 +46,22 @@ def problem_settings(protocol: str) -> set[str]:
     return {"data", "test_data", "label", "backbone", "score_on", *_module(protocol).PROBLEM}
 
 
-def _module(protocol: str) -> ModuleType:
-    return import_module(f"slowwave.experiments.{protocol.replace('-', '_')}.about")
+def meanings(protocol: str, keys: Iterable[str]) -> dict[str, str]:
+    """The description of each of these settings that has one, as plain text.
+
+    >>> meanings("patches", ["night.threshold", "gone"])
+    {'night.threshold': 'The potential at which an output fires.'}
+    """
+    # Found by its name, since the protocol itself would import PyTorch.
+    model = getattr(_module(protocol, "settings"), f"{protocol.title().replace('-', '')}Settings")
+    described = {name: field.description for name, field in dotted_fields(model)}
+    return {key: _without_markdown(text) for key in keys if (text := described.get(key))}
+
+
+def _without_markdown(text: str) -> str:
+    unlinked = re.sub(r"\[(.+?)\]\(.+?\)", r"\1", " ".join(text.split()))
+    return re.sub(r"`(.+?)`", r"“\1”", unlinked)
+
+
+def _module(protocol: str, name: str = "about") -> ModuleType:
+    return import_module(f"slowwave.experiments.{protocol.replace('-', '_')}.{name}")

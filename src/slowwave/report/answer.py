@@ -1,13 +1,12 @@
 """What a report opens with: who won, by how much, and whether that agrees with the paper."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from slowwave.experiments.about import Role, about
 from slowwave.experiments.results.tables import CellResults, Results
 from slowwave.report import measures
-from slowwave.report.naming import Names
+from slowwave.report.naming import Names, grouped
 
 MAX_CONDITIONS = 8
 MAX_NAMED = 3
@@ -29,6 +28,10 @@ class Answer:
     headline: str
     details: Sequence[str] = ()
     paper: str = ""
+
+
+def _span(values: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{value:.1f}" for value in (min(values), max(values))))
 
 
 class Judge:
@@ -53,7 +56,7 @@ class Judge:
         else:
             headline = self._tally()
             shown = list(self.groups.items())[:MAX_CONDITIONS]
-            details = [self._standing(*group, self.names.short) for group in shown]
+            details = [self._standing(*group, self._named) for group in shown]
             if more := len(self.groups) - len(shown):
                 details.append(f"The table has {more:,} more.")
         if single := sum(len(cell.runs) == 1 for cell in self.finished):
@@ -74,9 +77,12 @@ class Judge:
     def _lead(self, first: CellResults, second: CellResults) -> float:
         return self.measure.mean(first) - self.measure.mean(second)
 
+    def _named(self, cell: CellResults) -> str:
+        return self.names.brief(cell, self.names.conditions)
+
     def _introduced(self, cell: CellResults) -> str:
         role = f" ({self._role(cell)})" if len(set(self.roles.values())) > 1 else ""
-        return self.names.short(cell) + role
+        return self._named(cell) + role
 
     def _figure(self, cell: CellResults) -> str:
         if self.measure is measures.LESSER_SHARE:
@@ -108,7 +114,7 @@ class Judge:
             some = [cell for cell in cells if self._role(cell) == role]
             if some and role != self._role(winner):
                 best = max(some, key=lambda cell: ("+" not in cell.method, self.measure.mean(cell)))
-                yield f"{title}, {self.names.short(best)} scores {self._figure(best)}."
+                yield f"{title}, {self._named(best)} scores {self._figure(best)}."
 
     def _tally(self) -> str:
         contests = [
@@ -116,21 +122,31 @@ class Judge:
         ]
         if not contests:
             least, *_, most = sorted(self.finished, key=self.measure.mean)
-            low, high = (f"{self._figure(c)} for {self.names.full(c)}" for c in (least, most))
+            low, high = (f"{self._figure(c)} for {self.names.brief(c)}" for c in (least, most))
             return f"Scores run from {low} to {high}."
-        leads = [(self._introduced(c[0]), self._lead(*c[:2])) for c in contests]
-        wins = Counter(name for name, lead in leads if lead >= TIE).most_common()
-        if not wins:
+        decided = [ranked for ranked in contests if self._lead(*ranked[:2]) >= TIE]
+        if not decided:
             return f"The best methods tie in all {len(contests):,} comparisons."
+        wins = grouped(decided, lambda ranked: self._introduced(ranked[0]))
         sentences: list[str] = []
-        for name, count in wins[:MAX_NAMED]:
-            own = sorted(lead for winner, lead in leads if winner == name and lead >= TIE)
-            span = " to ".join(dict.fromkeys(f"{lead:.1f}" for lead in (own[0], own[-1])))
+        for name, won in sorted(wins.items(), key=lambda pair: -len(pair[1]))[:MAX_NAMED]:
             among = "" if sentences else f" of {len(contests):,} comparisons"
-            sentences.append(f"{name} is best in {count:,}{among}, by {span} points.")
-        if ties := sum(lead < TIE for _, lead in leads):
+            sentences.append(f"{name} is best in {len(won):,}{among}, by {self._margins(won)}.")
+        if ties := len(contests) - len(decided):
             sentences.append(f"There is a tie in {ties:,}.")
         return " ".join(sentences)
+
+    def _margins(self, won: Sequence[Cells]) -> str:
+        """Over the runner-up, and over the best rival too where that is another method."""
+        text = f"{_span([self._lead(*ranked[:2]) for ranked in won])} points"
+        rivals = [[cell for cell in ranked if self._role(cell) == Role.RIVAL] for ranked in won]
+        if not all(rivals):
+            return text
+        pairs = [(ranked, some[0]) for ranked, some in zip(won, rivals, strict=True)]
+        if all(rival is ranked[0] or rival is ranked[1] for ranked, rival in pairs):
+            return text
+        leads = [self._lead(ranked[0], rival) for ranked, rival in pairs]
+        return f"{text}, and {_span(leads)} ahead of the best rival"
 
     def _against_the_paper(self) -> Iterator[str]:
         theirs = {id(c): c.published.accuracy for c in self.finished if c.published}
@@ -142,12 +158,12 @@ class Judge:
         differing = [cell for cell in compared if not measures.agrees(cell, self.measure)]
         agreeing = len(compared) - len(differing)
         yield f"Our figures agree with the published ones in {agreeing} of {len(compared)} cases."
-        differing.sort(key=lambda cell: -abs(self.measure.mean(cell) - theirs[id(cell)]))
-        if furthest := [
-            f"{self.names.full(cell)}, {self._figure(cell)} against {theirs[id(cell)]:.1f}%"
-            for cell in differing[:MAX_NAMED]
-        ]:
-            yield f"Furthest off: {'; '.join(furthest)}."
+        if differing:
+            off = max(differing, key=lambda cell: abs(self.measure.mean(cell) - theirs[id(cell)]))
+            yield (
+                f"The furthest off is {self.names.brief(off)}, "
+                f"with {self._figure(off)} here and {theirs[id(off)]:.1f}% in the paper."
+            )
         winners = [
             (order[0], max(order, key=lambda cell: theirs[id(cell)]))
             for cells in self.names.by_condition(compared).values()
@@ -155,11 +171,11 @@ class Judge:
         ]
         same = sum(ours is papers for ours, papers in winners)
         if len(winners) == 1:
-            ours, papers = map(self.names.short, winners[0])
-            here = "as here" if same else f"while here it is {ours}"
-            yield f"Of the methods with a published figure, the best there is {papers}, {here}."
+            ours, papers = map(self._named, winners[0])
+            here = "and here too" if same else f"but {ours} here"
+            yield f"Among methods with a published figure, {papers} wins in the paper, {here}."
         elif winners:
-            yield f"The winner is the published one in {same} of {len(winners)} comparisons."
+            yield f"The paper has the same winner in {same} of {len(winners)} comparisons."
         budgets = dict.fromkeys(cell.settings.get("budget", "paper") for cell in compared)
         if others := [budget for budget in budgets if budget != "paper"]:
             yield (

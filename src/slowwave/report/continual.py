@@ -37,7 +37,7 @@ def pictures(results: Results) -> Iterator[Picture]:
     yield from probes.pictures(results)
     names = Names(results)
     finished = [cell for cell in results.cells if cell.runs and not cell.settings.get("probes")]
-    cells = [(names.full(cell), cell) for cell in finished[:MAX_CELLS]]
+    cells = [(names.brief(cell), cell) for cell in finished[:MAX_CELLS]]
     cut = f" The first {MAX_CELLS} rows are shown." if len(finished) > MAX_CELLS else ""
     keeping = [cell for cell in finished if mean_of(cell, "bytes_kept")]
     if keeping and "memory.bytes" in results.shown:
@@ -65,8 +65,8 @@ def _by_moment(cell: CellResults, key: str) -> NDArray[np.float64]:
 def through_the_tasks(cells: Named, note: str = "") -> Picture:
     panels = [Panel(name, partial(_draw_curves, cell)) for name, cell in cells]
     caption = (
-        "Means over seeds. Shaded bands are nights. The whole test set also has the tasks that are "
-        "yet to come."
+        "Means over seeds. Each shaded band is a night of sleep. The whole test set includes the "
+        "tasks that are yet to come."
     )
     return Picture("Accuracy through the tasks", caption + note, panels, CURVES)
 
@@ -99,7 +99,10 @@ def task_by_task(cells: Named, note: str = "") -> Picture:
         whole_numbers(axes)
 
     panels = [Panel(name, partial(draw, cell), 150) for name, cell in cells]
-    caption = "Each row follows one task, after the night if there is one. Means over seeds."
+    caption = (
+        "Each row follows one task from the time when it is taught, and fades as it is forgotten. "
+        "Means over seeds, after the night if there is one."
+    )
     return Picture("Accuracy on each task", caption + note, panels, scale=scale)
 
 
@@ -109,7 +112,10 @@ def confusions(cells: Named, note: str = "") -> Picture:
         classes = len(cell.runs[0].details["classes"])
         height = max(270, 60 + 17 * classes) if classes <= MAX_LABELS else 300
         panels.append(Panel(name, partial(_draw_confusions, cell), height))
-    caption = "At the end, over all seeds. A network that forgot answers with the last classes."
+    caption = (
+        "Each row shows the answers to one class after the last task, over all seeds. Right "
+        "answers lie on the diagonal. A network that forgot answers with the last classes."
+    )
     return Picture("Confusion matrices", caption + note, panels, scale=SHARES)
 
 
@@ -184,6 +190,7 @@ def accuracy_against_bytes(names: Names, cells: Sequence[CellResults]) -> Pictur
         "Means and standard deviations.",
         {"": lines},
         in_decades,
+        nudged=False,  # Both axes are measured.
         xscale="log",
         xlabel="bytes kept",
         ylabel="accuracy (%)",

@@ -1,5 +1,6 @@
 """The pictures of a Forward-Forward experiment."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -66,8 +67,17 @@ def _against_waking(names: Names, cells: Cells) -> Picture:
 
 def by_epoch(name: str, cell: CellResults) -> Line:
     histories = [run.details["history"] for run in cell.runs]
+    epochs = np.array([point["epoch"] for point in histories[0]])
     curve = np.mean([[point["accuracy"] for point in each] for each in histories], axis=0)
-    return Line(name, [point["epoch"] for point in histories[0]], curve)
+    if _ends_in_a_mean(cell):
+        # Every epoch of the last tenth is scored, and drawn one by one they would be a scribble.
+        early = epochs <= epochs[-1] - math.ceil(epochs[-1] / 10)
+        return Line(name, [*epochs[early], epochs[-1]], [*curve[early], LAST_TENTH.mean(cell)])
+    return Line(name, epochs, curve)
+
+
+def _ends_in_a_mean(cell: CellResults) -> bool:
+    return "last_tenth_accuracy" in cell.runs[0].summary
 
 
 def _by_epoch(names: Names, cells: Cells) -> Picture:
@@ -79,7 +89,10 @@ def _by_epoch(names: Names, cells: Cells) -> Picture:
         schedule: [by_epoch(names.full(cell, SCHEDULE), cell) for cell in some]
         for schedule, some in grouped(cells, title).items()
     }
-    caption = "Means over seeds." + _networks_note(cells)
+    caption = "Means over seeds."
+    if any(map(_ends_in_a_mean, cells)):
+        caption += " With repeats, the last point is the mean over the last tenth of the epochs."
+    caption += _networks_note(cells)
     return line_picture("Accuracy by epoch", caption, panels, xlabel="epoch", **PERCENT)
 
 
@@ -119,7 +132,7 @@ def _activity(names: Names, cell: CellResults) -> Picture:
         "Each neuron's root mean square activity on up to 512 training samples, and on negatives "
         f"made from them (seed {cell.runs[0].seed})."
     )
-    return Picture(f"Activity of each layer: {names.full(cell)}", caption, panels, ACTIVITY)
+    return Picture(f"Activity of each layer: {names.brief(cell)}", caption, panels, ACTIVITY)
 
 
 def _networks_note(cells: Cells) -> str:

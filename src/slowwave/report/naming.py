@@ -49,6 +49,7 @@ class Names:
             for number, cell in enumerate(cells, start=1)
             if len(cells) > 1
         }
+        self._namesakes = Counter((cell.method, self.condition(cell)) for cell in results.cells)
 
     def unusual(self, cell: CellResults, without: Collection[str] = ()) -> dict[str, str]:
         return {
@@ -64,6 +65,12 @@ class Names:
     def short(self, cell: CellResults) -> str:
         """Its name among the cells of the same condition."""
         return self.full(cell, self.conditions)
+
+    def brief(self, cell: CellResults, without: Collection[str] = ()) -> str:
+        """For prose and titles: a method's own settings are named only if it runs with several."""
+        if self._namesakes[cell.method, self.condition(cell)] == 1:
+            without = [*without, *(key for key in self.results.shown if key not in self.conditions)]
+        return self.full(cell, without)
 
     def condition(self, cell: CellResults) -> str:
         return spelled({k: v for k, v in self.unusual(cell).items() if k in self.conditions})

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from slowwave.experiments.about import about
+from slowwave.experiments.about import about, meanings
 from slowwave.experiments.results.published import SOURCES
 from slowwave.experiments.results.tables import Results, as_text
 from slowwave.report.answer import Judge
@@ -50,6 +50,7 @@ def _section(results: Results, baseline: str | None) -> dict[str, Any]:
         "answer": judge.answer(),
         "measure": judge.measure,
         "methods": {cell.method: about(results.protocol, cell.method) for cell in cells},
+        "meanings": meanings(results.protocol, results.shown),
         "baseline": baseline or cells[0].method,
         "scores": _table(judge, score_figures(results)),
         "differences": differences and _table(judge, differences),
@@ -68,12 +69,16 @@ def _section(results: Results, baseline: str | None) -> dict[str, Any]:
 
 
 def _table(judge: Judge, figures: Figures) -> dict[str, Any]:
-    """Rows, best first, under a heading for each condition unless each would be alone there."""
+    """Rows, best first, under a heading for each condition unless each would be alone there.
+
+    A condition that has no result comes last.
+    """
     names, rows = judge.names, figures.rows()
     entries = {id(cell): row for cell, row in rows}
     groups, told = names.by_condition(figures.cells), names.conditions
     for cells in groups.values():
         cells.sort(key=lambda cell: -judge.measure.mean(cell) if cell.runs else math.inf)
+    groups = dict(sorted(groups.items(), key=lambda group: not group[1][0].runs))
     if len(groups) == len(rows):
         groups, told = {"": list(figures.cells)}, []
     return {

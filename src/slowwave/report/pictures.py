@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 # Okabe and Ito's palette, which stays distinct with any colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#B8A800")
 POSITIVE, NEGATIVE, PALE = COLOURS[0], COLOURS[5], "#b4bdc7"
-MARKERS = "os^DvP<"
+MARKERS = "os^DvP<>p"
 DASHES = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5))
 WIDTH = 330
 """Of a panel, in points. A phone of 390 pixels shows a point as a pixel."""

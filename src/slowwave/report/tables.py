@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rich import filesize
+
 from slowwave.experiments.about import Role, about
 from slowwave.experiments.results.tables import CellResults, Results
 from slowwave.report.measures import (
@@ -19,7 +21,6 @@ from slowwave.report.measures import (
 from slowwave.report.naming import Names, spelled
 
 MARKED = (Role.LOWER_BOUND, Role.UPPER_BOUND, Role.CONTROL)
-COSTS = {"bytes_kept": "bytes kept", "negative_passes": "negative batches"}
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,13 @@ def score_figures(results: Results) -> Figures:
     columns["published"] = list(map(_published, cells))
     verdicts = {True: "agrees", False: "differs", None: ""}
     columns["verdict"] = [verdicts[agrees(cell, shown[0])] for cell in cells]
-    for key, name in COSTS.items():
-        if any(counts := [mean_of(cell, key) for cell in cells]):
-            columns[name] = ["" if count is None else f"{count:,.0f}" for count in counts]
-    notes = ["Mean ± standard deviation over n seeds.", shown[0].note]
+    if any(mean_of(cell, "bytes_kept") for cell in cells):
+        columns["bytes kept"] = [_bytes_kept(results.protocol, cell) for cell in cells]
+    if any(counts := [mean_of(cell, "negative_passes") for cell in cells]):
+        columns["negative batches"] = ["" if n is None else f"{n:,.0f}" for n in counts]
+    spreads = any(len(cell.runs) > 1 for cell in cells)
+    notes = ["Mean ± standard deviation over n seeds." if spreads else "n counts the seeds."]
+    notes.append(shown[0].note)
     if any(columns["verdict"]):
         notes.append(AGREEMENT_NOTE)
     if any(cell.published and cell.published.second_hand for cell in cells):
@@ -81,6 +85,14 @@ def score_figures(results: Results) -> Figures:
 def _count(cell: CellResults) -> str:
     done, planned = len(cell.runs), len(cell.seeds)
     return f"{done} of {planned}" if done < planned else f"{done}"
+
+
+def _bytes_kept(protocol: str, cell: CellResults) -> str:
+    if (kept := mean_of(cell, "bytes_kept")) is None:
+        return ""
+    if about(protocol, cell.method).role == Role.UPPER_BOUND:
+        return "all the data"
+    return filesize.decimal(round(kept)) if kept else "0"
 
 
 def _published(cell: CellResults) -> str:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic.fields import FieldInfo
 
 from slowwave.core.errors import InputError
 from slowwave.data.sets import TEXTS
@@ -66,7 +67,7 @@ def validate(model: type[Model], values: Mapping[str, Any], *also_known: str) ->
             key = ".".join(map(str, fault["loc"]))
             message = fault["msg"].removeprefix("Value error, ")
             if fault["type"] == "extra_forbidden":
-                faults.append(_unknown_key(key, [*dotted_names(model), *also_known]))
+                faults.append(_unknown_key(key, [*dict(dotted_fields(model)), *also_known]))
             elif key and not isinstance(fault["input"], dict):
                 faults.append(f"Setting {key} = {fault['input']!r}: {message}")
             else:
@@ -74,11 +75,11 @@ def validate(model: type[Model], values: Mapping[str, Any], *also_known: str) ->
         raise InputError("\n".join(faults)) from None
 
 
-def dotted_names(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def dotted_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     for name, field in model.model_fields.items():
-        yield prefix + name
+        yield prefix + name, field
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from dotted_names(field.annotation, f"{prefix}{name}.")
+            yield from dotted_fields(field.annotation, f"{prefix}{name}.")
 
 
 def _unknown_key(key: str, known: list[str]) -> str:

@@ -17,12 +17,13 @@ OPTIONAL = {"narrow": None, "rows": None, "stacked": False, "waking_negatives": 
 
 class ForwardForwardSettings(DataSettings):
     budget: Literal["quick", "narrow", "paper", "custom"] = "quick"
-    """`paper` is `paper_epochs` at 50 repeats. `narrow` is at most 200 of them, with `narrow = 16`,
-    `rows = 64` and `stacked = true`. `quick` is at most 100 epochs at 1 repeat."""
+    """How much training a run gets. `paper` is `paper_epochs` at 50 repeats. `narrow` is at most
+    200 of them, in a stack, with 16 neurons a layer and 64 rows a batch. `quick` is at most 100
+    epochs at 1 repeat."""
     paper_epochs: PositiveInt = QUICK_EPOCHS
     """The epochs of the table that is reproduced."""
     epochs: PositiveInt = Field(default=0, validate_default=False)
-    """By default the budget's. Any other number makes the budget `custom`."""
+    """Passes over the data. By default the budget's: any other number makes it `custom`."""
     repeats: PositiveInt = Field(default=0, validate_default=False)
     """A layer's updates on each batch. As with `epochs`, by default the budget's."""
     narrow: PositiveInt | None = None
@@ -34,9 +35,9 @@ class ForwardForwardSettings(DataSettings):
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """Of the matrix products in a stack. All else, and a device without bfloat16, uses float32."""
     awake: PositiveInt = 1
-    """Positive batches in a row."""
+    """How many batches of positive (real) data come in a row, before the network sleeps."""
     asleep: NonNegativeInt = 1
-    """Negative batches in a row."""
+    """How many batches of negative (made-up) data come in a row, before it wakes."""
     unseparated: bool = False
     """Take a positive and a negative batch in every update, in place of phases."""
     breaks: bool = False
