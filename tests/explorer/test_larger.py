@@ -26,8 +26,8 @@ def test_losses_and_missing_runs_are_not_claimed_as_gains():
         "on 1 of 3 benchmarks. It falls short on “Fashion-MNIST” and “CIFAR-10”."
     )
     assert [table["effects"][0] for table in results["tables"]] == [
-        "Spike replay alone: 24 points better here, 29 points better in the paper.",
-        "Spike replay alone: no change here, 22 points better in the paper.",
-        "Spike replay alone: not run here, 14 points better in the paper.",
-        "Spike replay alone: 10 points worse here, 26 points better in the paper.",
+        "Spike replay, against no sleep: 24 points better here, 29 points better in the paper.",
+        "Spike replay, against no sleep: no change here, 22 points better in the paper.",
+        "Spike replay, against no sleep: not run here, 14 points better in the paper.",
+        "Spike replay, against no sleep: 10 points worse here, 26 points better in the paper.",
     ]

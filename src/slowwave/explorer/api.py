@@ -10,11 +10,12 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from slowwave.core.errors import unknown
-from slowwave.experiments.config.settings import Settings, validate
-from slowwave.explorer.controls import read_choices
+from slowwave.experiments.config.settings import Settings
+from slowwave.explorer.controls import Choices, read_choices
 from slowwave.explorer.playback import Json
-from slowwave.explorer.recording import Recording
+from slowwave.explorer.recording import WINDOW, Recording
 from slowwave.explorer.seeds import across_seeds
+from slowwave.explorer.values import read
 
 ForwardRule = Literal["baseline", "caffeine", "homeostatic", "groups"]
 FORWARD_RULES = get_args(ForwardRule)
@@ -25,12 +26,12 @@ _torch_lock = threading.Lock()
 
 
 class _Window(Settings):
-    window: int
+    window: int = Field(default=0, ge=0, le=Choices().night.steps // WINDOW - 1)
 
 
 class _Deprivation(Settings):
-    rule: ForwardRule
-    awake: int = Field(ge=1, le=128)
+    rule: ForwardRule = "baseline"
+    awake: int = Field(default=1, ge=1, le=128)
 
 
 def _night(query: Mapping[str, str]) -> Json:
@@ -39,7 +40,7 @@ def _night(query: Mapping[str, str]) -> Json:
 
 def _steps(query: Mapping[str, str]) -> Json:
     settings = dict(query)
-    place = validate(_Window, {"window": settings.pop("window", 0)})
+    place = read(_Window, {"window": settings.pop("window", "0")})
     return _recording(read_choices(settings)).window(place.window)
 
 
@@ -48,7 +49,7 @@ def _seeds(query: Mapping[str, str]) -> Json:
 
 
 def _digits(query: Mapping[str, str]) -> Json:
-    validate(Settings, query)
+    read(Settings, query)
     with _torch_lock:
         from slowwave.explorer.digits import forget_and_recover
 
@@ -56,7 +57,7 @@ def _digits(query: Mapping[str, str]) -> Json:
 
 
 def _forward_forward(query: Mapping[str, str]) -> Json:
-    choice = validate(_Deprivation, query)
+    choice = read(_Deprivation, query)
     with _torch_lock:
         from slowwave.explorer.deprivation import train
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from slowwave.core.errors import unknown
-from slowwave.experiments.config.settings import assign, validate
 from slowwave.experiments.patches.settings import PatchesSettings
+from slowwave.explorer.values import read
 
 GROUPS = {
     "Pictures": {"overlap": "Shared cells", "seed": "Seed"},
@@ -41,4 +41,4 @@ def read_choices(query: Mapping[str, str]) -> Choices:
     for key in query:
         if key not in LABELS:
             raise unknown("setting", key, LABELS)
-    return validate(Choices, assign({}, query))
+    return read(Choices, query)

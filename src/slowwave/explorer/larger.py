@@ -9,7 +9,10 @@ from slowwave.explorer.summary import METHODS, SETS
 CLEAR_GAIN = 5  # points
 # Each use of spike replay: the method with it, and the method without.
 ALONE = "spike-replay", "sequential"
-USES = {"Spike replay alone": ALONE, "Added to old images": ("rehearsal+spike-replay", "rehearsal")}
+USES = {
+    "Spike replay, against no sleep": ALONE,
+    "Adding it to old images": ("rehearsal+spike-replay", "rehearsal"),
+}
 
 
 def larger_results(summary: Json) -> Json:
@@ -55,7 +58,7 @@ def _in_words(gain: float | None) -> str:
 def _verdict(gains: Mapping[str, float]) -> str:
     failed = [f"“{title}”" for title, gain in gains.items() if round(gain) < CLEAR_GAIN]
     claim = (
-        f"In our runs, spike replay alone gains {CLEAR_GAIN} points or more "
+        f"In our runs, spike replay beats no sleep by {CLEAR_GAIN} points or more "
         f"on {len(gains) - len(failed)} of {len(gains)} benchmarks."
     )
     return f"{claim} It falls short on {' and '.join(failed)}." if failed else claim

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from slowwave.core.errors import InputError
 from slowwave.experiments.patches.model import spend_day
 from slowwave.explorer.controls import Choices
 from slowwave.explorer.playback import Json, Playback, rounded
@@ -56,9 +55,6 @@ class Recording:
 
     def window(self, number: int) -> Json:
         """A frame for each step from `number * WINDOW + 1` to `(number + 1) * WINDOW`."""
-        windows = len(self.inputs) // WINDOW
-        if not 0 <= number < windows:
-            raise InputError(f"window must be from 0 to {windows - 1}, not {number}.")
         playback, first = Playback(self.evening.pictures), number * WINDOW + 1
         return {
             "frames": list(self._frames(playback, range(first, first + WINDOW))),

@@ -18,7 +18,7 @@ export function mountInspector(store) {
     race.show({
       xs: frames.map(({ step }) => step),
       series: [
-        { name: "A", kind: "accent", values: scores.map(([a]) => a) },
+        { name: "Output A", kind: "accent", values: scores.map(([a]) => a) },
         { name: "The higher of C and D", kind: "faint", values: scores.map(([, , c, d]) => Math.max(c, d)) },
       ],
     });

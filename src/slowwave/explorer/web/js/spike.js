@@ -24,7 +24,7 @@ function group(kind, title, { on, weights, moves, before, after }) {
 }
 
 function legend() {
-  const keys = Object.values(MOVES).map(({ mark, kind, words }) => [html("span", { class: `signed ${kind}` }, mark), `\u00a0${words}\u2003`]);
+  const keys = [MOVES[1], MOVES[0], MOVES[-1]].map(({ mark, kind, words }) => [html("span", { class: `signed ${kind}` }, mark), `\u00a0${words}\u2003`]);
   return html("p", { class: "aside" }, keys.flat(), "After the first few spikes, the button skips ahead.");
 }
 
