@@ -8,9 +8,12 @@ from images import image
 from reference_parts import markdown
 from result_parts import RESULTS
 
+from slowwave import ForwardForwardClassifier
+from slowwave.data.sets import load
 from slowwave.experiments.results.tables import load_results
 from slowwave.report.forward_forward import by_epoch
 from slowwave.report.lines import PERCENT, line_picture
+from slowwave.report.naming import grouped
 
 
 def _cells(name, **settings):
@@ -74,25 +77,57 @@ def weighted_scale():
     )
 
 
+def own_rules():
+    """`homeostatic` and `groups` under the worst deprivation."""
+    rows = [
+        [
+            f"`{cell.method}`",
+            f"{cell.mean:.2f} ± {cell.std:.2f}",
+            f"{len(cell.runs)}",
+            *(f"{cell.runs[0].summary[f'{kind}_passes']:,}" for kind in ("positive", "negative")),
+        ]
+        for cell in _cells("ff-own-rules")
+    ]
+    header = ["Rule", "Test accuracy (%)", "Seeds", "Positive batches", "Negative batches"]
+    return markdown(header, rows)
+
+
+def through_the_estimator():
+    """The papers' rules on the estimator's small network. They take seconds, and are not stored."""
+    digits, rows = load("digits"), []
+    for rule in ("baseline", "optimal", "weighted", "caffeine"):
+        models = (ForwardForwardClassifier(rule, awake=16, random_state=seed) for seed in range(3))
+        scores = [100 * model.fit(*digits.train).score(*digits.test) for model in models]
+        rows.append([f"`{rule}`", _spread(scores)])
+    return markdown(["Rule", "Test accuracy (%), over 3 seeds"], rows)
+
+
 def curves():
-    """Accuracy by epoch: the paper's Figures 2 and 5, and its headline cell."""
-    chosen = {
-        "Fashion-MNIST, awake 32": _cells("ff-activation-curves", awake=32),
-        "Fashion-MNIST, awake 128": _cells("ff-activation-curves", awake=128),
-        "MNIST, awake 16": _cells("ff-table-4", data="mnist", awake=16),
-        "MNIST, awake 64": _cells("ff-table-5", data="mnist", awake=64),
-    }
+    """Each rule's accuracy by epoch, at the paper's headline cell and under worse deprivation."""
     panels = {
-        title: lines
-        for title, cells in chosen.items()
-        if (lines := [_curve(cell) for cell in cells if cell.settings["budget"] == "narrow"])
+        f"MNIST, awake {awake}": [
+            _beside_published(by_epoch(cell.method, cell), cell)
+            for cell in _cells(table, data="mnist", awake=awake, budget="narrow")
+        ]
+        for table, awake in (("ff-table-4", 16), ("ff-table-5", 64))
     }
     picture = line_picture("", "", panels, xlabel="epoch", **PERCENT)
-    path = image(picture, "forward-forward-curves")
-    return f"![Accuracy by epoch]({path})\n\nCrosses mark the paper's figures after 500 epochs.\n"
+    return f"![Each rule's accuracy by epoch]({image(picture, 'forward-forward-curves')})\n"
 
 
-def _curve(cell):
-    line = by_epoch(cell.settings.get("rule.activation") or cell.method, cell)
+def _beside_published(line, cell):
     theirs = [None] * (len(line.x) - 1) + [cell.published and cell.published.accuracy]
     return replace(line, published=theirs)
+
+
+def activation_curves():
+    """The paper's Figures 2 and 5, with a panel for each activation."""
+    cells = _cells("ff-activation-curves", budget="narrow")
+    panels = {
+        activation: [by_epoch(f"awake {cell.settings['awake']}", cell) for cell in some]
+        for activation, some in grouped(cells, lambda c: c.settings["rule.activation"]).items()
+    }
+    picture = line_picture("", "", panels, xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 60))
+    picture = replace(picture, panels=[replace(panel, height=130) for panel in picture.panels])
+    path = image(picture, "forward-forward-activations", columns=3)
+    return f"![Each activation's accuracy by epoch]({path})\n"

@@ -153,8 +153,8 @@ def forward_forward_headline():
     wanted = {
         ("baseline", 16): "the plain rule, on a narrow network",
         ("caffeine", 16): "the paper's remedy, on a narrow network",
-        ("homeostatic", 128): "ours, on a different network from the papers'",
-        ("groups", 128): "ours, on a different network from the papers'",
+        ("homeostatic", 128): "ours, on one wide layer",
+        ("groups", 128): "ours, with no label in the input",
     }
     rows, used = [], []
     for (method, awake), remark in wanted.items():
@@ -162,7 +162,7 @@ def forward_forward_headline():
         if about("forward-forward", method).role == Role.PAPER:
             some = [c for c in some if c.published and c.settings["budget"] == "narrow"]
         if cell := max(some, key=lambda cell: len(cell.runs), default=None):
-            theirs = f"{cell.published.accuracy:g}" if cell.published else ""
+            theirs = f"{cell.published.accuracy:g}" if cell.published else "none"
             rows.append([f"`{method}`, {remark}", f"{awake}", _figure(cell, LAST_TENTH), theirs])
             used.append(cell)
     header = ["Forward-Forward on MNIST", "Batches awake for one asleep", "Here", "Published"]

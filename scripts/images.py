@@ -16,10 +16,10 @@ COLUMNS = 2
 LEGEND_ROW = 20
 
 
-def image(picture, name):
+def image(picture, name, columns=COLUMNS):
     """Write the picture, and give its path within docs/."""
-    columns = min(COLUMNS, len(picture.panels))
-    rows, width = -(-len(picture.panels) // columns), WIDTH * max(columns, 1.5)
+    columns = min(columns, len(picture.panels))
+    rows, width = -(-len(picture.panels) // columns), WIDTH * (COLUMNS if columns > 1 else 1.5)
     entry = 50 + 7 * max(map(len, picture.legend), default=0)
     entries = max(1, int(width // entry))
     height = rows * (picture.panels[0].height + 25) + LEGEND_ROW * -(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from textwrap import shorten
 
@@ -107,6 +108,8 @@ def reproduction(source):
         f"- Table {table}: {count} cells were not run. `slowwave run {name}` has them.\n"
         for (table, name), count in missing.items()
     ]
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    header, *rows = (list(compress(row, filled)) for row in (header, *rows))
     return "\n".join(filter(None, [rows and markdown(header, rows), "".join(lines)]))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import api_parts
 import backbone_parts
 import forward_forward_parts
+import four_pictures_parts
 import headline_parts
 import reference_parts
 import result_parts
@@ -25,6 +26,7 @@ WRITERS = (
     result_parts,
     headline_parts,
     forward_forward_parts,
+    four_pictures_parts,
 )
 PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 

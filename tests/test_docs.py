@@ -89,7 +89,15 @@ def test_the_metadata_and_the_manual_agree():
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "api.md", "commands.md", "settings.md", "experiments.md"]
+    "page",
+    [
+        "../README.md",
+        "api.md",
+        "commands.md",
+        "settings.md",
+        "experiments.md",
+        "four-pictures.md",
+    ],
 )
 def test_generated_parts_are_current(page, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
