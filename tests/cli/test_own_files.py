@@ -181,6 +181,14 @@ def test_predict_keeps_columns_and_gives_the_top_classes(run, tmp_path):
     assert run("predict model new.csv --top 9").partition("\n")[0].endswith("probability_3")
 
 
+def test_large_files_get_the_same_answers_from_compiled_code(run, monkeypatch):
+    write("a.csv", {"x": [0, 0], "y": [2, 2]})
+    run("learn m a.csv")
+    expected = run("predict m a.csv --top 2"), run("evaluate m a.csv")
+    monkeypatch.setattr("slowwave.cli.on_files.COMPILED_FROM", 0)
+    assert (run("predict m a.csv --top 2"), run("evaluate m a.csv")) == expected
+
+
 def test_a_fault_far_down_stops_predict_before_any_output(slowwave, tmp_path):
     write(tmp_path / "first.csv", {"x": (0, 0), "y": (9, 0)})
     slowwave("learn", tmp_path / "model", tmp_path / "first.csv")

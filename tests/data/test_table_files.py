@@ -1,6 +1,8 @@
 """Tables as people and spreadsheets save them give the clean file's result, or name the cause."""
 
+import csv
 import gzip
+import io
 import json
 import re
 import tempfile
@@ -19,7 +21,9 @@ from slowwave.data import records as limits
 from slowwave.data.readers.files import load_data_set, read
 from slowwave.data.readers.frames import frame_records
 from slowwave.data.readers.table import delimited, plain_blocks, text_file
-from slowwave.data.records import Options
+from slowwave.data.readers.table.rows import body_columns
+from slowwave.data.records import Coded, Options
+from slowwave.data.spelling import is_missing
 
 CLEAN = "size,weight,colour,label\n1.5,1200,red,007\n-2.25,15300,grün,b\n,980,red,007\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -405,14 +409,15 @@ def outcome(path):
         *("", ",,,", "a,b,c,label", "1,2,red", "1,2,red,", "1,2,red,x,", "1,2,red,x,9", "NA,,,007"),
         *('1,2,"r,ed"', '1,2,"two\nlines",x', '1,2,"red,x\n3,4,red,y\n5,6,red",x', "inf,2,red,x"),
         *("12%,$3,red,x", "TRUE,2,red,x", " 1 , 2 , red , x ", "1_0,2,red,x", '1,2,12" pipe,x'),
+        *('"1","2e3","r""ed","x"', "1,2,\u00a0red,xé", "-,?,red,x", "1e,2,red,x", "\n\n", '"",,,'),
     ],
 )
-def test_pandas_reads_blocks_as_the_plain_reader_does(save, monkeypatch, separator, odd):
+def test_compiled_code_reads_blocks_as_the_plain_reader_does(save, monkeypatch, separator, odd):
     rows = [f"{n / 8},{n % 5},{['red', 'blue'][n % 2]},{n % 3:03}" for n in range(400)]
     text = "\n".join(["a,b,c,label", *rows[:300], odd, *rows[300:]])
     path = save(text if separator == "," else text.replace(",", ";").replace(".", ","))
     expected, blocks = outcome(path), []
-    for name in ("HEAD_CHARACTERS", "PANDAS_FROM", "CHARACTERS_PER_COLUMN"):
+    for name in ("HEAD_CHARACTERS", "COMPILED_FROM", "CHARACTERS_PER_COLUMN"):
         monkeypatch.setattr(delimited, name, 1)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 700)
     original = plain_blocks.plain_columns
@@ -421,6 +426,30 @@ def test_pandas_reads_blocks_as_the_plain_reader_does(save, monkeypatch, separat
     )
     assert outcome(path) == expected
     assert any(blocks)
+
+
+CELLS = st.one_of(
+    st.text('-+.e0159 "a,é', max_size=5),
+    st.text('a ",', max_size=3).map(lambda text: '"{}"'.format(text.replace('"', '""'))),
+    st.floats().map(str),
+    st.integers(0, 10**20).map(str),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=3), st.sets(st.integers(0, 1)))
+def test_compiled_code_gives_the_cells_that_csv_does_or_declines(rows, as_typed):
+    block = "\n".join(map(",".join, rows))
+    found = plain_blocks.plain_columns(block, ",", ".", ["x", "y"], as_typed)
+    if found is None:
+        return
+    cells = list(csv.reader(io.StringIO(block), skipinitialspace=True))
+    for own, plain in zip(found, body_columns("", cells, ["x", "y"], as_typed, 0), strict=True):
+        if isinstance(own, Coded):
+            assert texts(own) == texts(plain)
+        else:
+            numbers = [np.nan if is_missing(cell or "") else float(cell) for cell in texts(plain)]
+            np.testing.assert_allclose(own, numbers, rtol=1e-14)
 
 
 def test_a_table_as_a_data_set(save):

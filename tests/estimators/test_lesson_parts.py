@@ -10,6 +10,7 @@ from slowwave.data.readers.frames import frame_records
 from slowwave.data.records import Options
 from slowwave.estimators.continual.batches import Batch, Curriculum
 from slowwave.estimators.continual.column_tree import ColumnTree, Questions
+from slowwave.estimators.continual.compiled import CompiledModel
 from slowwave.estimators.continual.dreams import Dreams
 from slowwave.estimators.continual.model_file import Model
 from slowwave.estimators.continual.perceptron import FlatWeights, Perceptron, first_layers
@@ -28,6 +29,21 @@ def test_the_written_out_gradient_is_autograds(sizes):
     activations, grads = weights.activations(batch.x), weights.copy()
     weights.backward(activations, curriculum.grad(activations[-1], batch), grads)
     torch.testing.assert_close(grads.values, torch.cat([grad.ravel() for grad in expected]))
+
+
+@pytest.mark.parametrize("hidden", [(), (70, 9)])
+def test_the_compiled_model_gives_numpys_probabilities(hidden, monkeypatch):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=500), "b": random.integers(0, 32, 500) / 16})
+    y = (frame["b"] == 1) + 2 * (frame["a"] > 0)
+    frame = frame.assign(same=1.5, site=random.choice(["n", "s"], 500))
+    model = ContinualClassifier(hidden, epochs=5, random_state=0).fit(frame, y).model_
+    assert len(model.rescaling.columns)
+    frame.loc[:3, "a"] = [np.nan, 1e300, -1e300, 9]
+    records = frame_records(frame, model.layout, Options())
+    monkeypatch.setattr("slowwave.estimators.continual.compiled.VALUES_PER_CHUNK", 2_000)
+    found = np.vstack(list(CompiledModel(model).probabilities(records)))
+    np.testing.assert_allclose(found, np.vstack([*model.in_chunks(records, np.float64)]), atol=1e-5)
 
 
 def test_a_jump_between_close_values_gets_a_step_and_a_trend_none():

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from slowwave.cli.predictions import PredictionWriter
+from slowwave.cli.predictions import PredictionWriter, Predictor
 from slowwave.cli.scores import scores
 from slowwave.cli.summaries import lesson_summary
 from slowwave.core.errors import InputError
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 MOST_WARNINGS = 5
 WORKERS = 2
+COMPILED_FROM = 20_000_000
+"""In a file of fewer bytes, the compiled model saves less time than Numba takes to load."""
 SPOOLED_BYTES = 1 << 22
 SAY_ALIKE = "Say whether it is, with --alike same or --alike distinct."
 
@@ -56,7 +59,8 @@ def predict_file(
 ) -> Iterator[bytes]:
     """Comma-separated UTF-8, in pieces. Nothing comes before the whole file has been checked."""
     model = load_model(model_path)
-    watch, writer = ColumnWatch(model, alike), PredictionWriter(model, top)
+    watch = ColumnWatch(model, alike)
+    writer = PredictionWriter(model.labels, _predictor(model, data), top)
     chunks = map(watch.add, read_in_chunks(data, options, model.layout, labelled=False))
     # The system gives this file no name, so not even a kill leaves it behind.
     with SpooledTemporaryFile(SPOOLED_BYTES) as spool:
@@ -76,7 +80,7 @@ def evaluate_file(
     _warn(watch)
     assert labelled.labels is not None
     labels, truth = outputs_for(model.labels, labelled.labels)
-    chosen = np.concatenate([part.argmax(1) for part in model.in_chunks(labelled, np.float32)])
+    chosen = np.concatenate([part.argmax(1) for part in _predictor(model, data)(labelled)])
     return scores(labels, len(model.labels), truth, chosen, len(records) - len(labelled))
 
 
@@ -94,6 +98,14 @@ def load_model(path: Path) -> Model:
     if not path.expanduser().exists():
         raise InputError(f"{path} does not exist. Create it with: slowwave learn {path} DATA")
     return Model.load(path)
+
+
+def _predictor(model: Model, data: Path) -> Predictor:
+    if not data.expanduser().is_file() or data.expanduser().stat().st_size < COMPILED_FROM:
+        return partial(model.in_chunks, real=np.float32)
+    from slowwave.estimators.continual.compiled import CompiledModel
+
+    return CompiledModel(model).probabilities
 
 
 def _warn(watch: ColumnWatch) -> None:

@@ -1,7 +1,7 @@
 """The CSV that `slowwave predict` writes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,23 @@ from numpy.typing import NDArray
 
 from slowwave.data.records import Records
 from slowwave.data.spelling import escape_formula
-from slowwave.estimators.continual.model_file import Model
+
+Predictor = Callable[[Records], Iterable[NDArray[Any]]]
+"""Gives rows by outputs of probabilities, in one or more chunks."""
 
 NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 class PredictionWriter:
-    def __init__(self, model: Model, top: int) -> None:
-        self._model, self._top = model, min(top, len(model.labels))
-        self._labels = _cells(map(str, model.labels))
+    def __init__(self, labels: list[Any], predictor: Predictor, top: int) -> None:
+        self._predictor, self._top = predictor, min(top, len(labels))
+        self._labels = _cells(map(str, labels))
         self._shares = _cells(f"{thousandths / 1000:.3f}" for thousandths in range(1001))
         self._last_shares = np.array([f"{cell[:-1]}\n" for cell in self._shares], object)
 
     def lines(self, records: Records) -> tuple[bytes, bytes]:
         """The header, and a line for each row."""
-        chunks = map(self._likeliest, self._model.in_chunks(records, np.float32))
+        chunks = map(self._likeliest, self._predictor(records))
         outputs, thousandths = map(np.hstack, zip(*chunks, strict=True))
         names = list(records.kept)
         columns = [_cells([*column.values, ""])[column.codes] for column in records.kept.values()]

@@ -34,6 +34,12 @@ def compiled(function: Function) -> Function:
         return cast(Function, njit(nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """A part of compiled functions that allocates nothing, and so need not count references."""
+    options = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+    return cast(Function, extending.register_jitable(**options)(function))  # type: ignore[no-untyped-call]
+
+
 def has_bfloat16_products() -> bool:
     """Whether compiled code may use the instructions behind `multiply_add` on packed pairs."""
     chosen = config.CPU_FEATURES  # type: ignore[attr-defined]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -168,6 +169,7 @@ class Records:
             kept={name: Coded.concatenate([p.kept[name] for p in parts]) for name in first.kept},
         )
 
+    @cached_property
     def identities(self) -> NDArray[np.intp]:
         """For each row, the first that has the same values."""
         codes = [column.codes for column in self.categories]
@@ -185,7 +187,7 @@ class Records:
         That is so if most rows do not repeat, or if a repeat agrees in three measured fractions.
         In a table of only categories, or of a few counts, each row is a case of its own.
         """
-        identities = self.identities()
+        identities = self.identities
         counts = np.bincount(identities)
         measured = len(self.categories) < max(len(self.layout.columns), 1)
         mostly_unique = 2 * np.count_nonzero(counts == 1) > np.count_nonzero(counts)
@@ -203,6 +205,11 @@ class Records:
         if not len(rows):
             raise InputError("No row has a label.")
         return replace(rows, labels=rows.labels and rows.labels.compact())
+
+
+def is_first(identities: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether each row is no repeat of an earlier one."""
+    return np.asarray(identities == np.arange(len(identities)))
 
 
 def check_limit(source: object, count: float, what: str, limit: int) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.storage import Arrays, State
-from slowwave.data.records import FEWEST_ROWS, MAX_CATEGORIES, Coded, Records, check_limit
+from slowwave.data.records import FEWEST_ROWS, MAX_CATEGORIES, Coded, Records, check_limit, is_first
 from slowwave.data.spelling import category_key, is_missing
 
 CODE_WIDTHS = (8, 64)
@@ -35,7 +35,7 @@ class CategoryEncoder:
 
     def extend(self, records: Records) -> "CategoryEncoder":
         known = self.vocabularies or [[] for _ in records.categories]
-        cases = np.unique(records.individuals()) if records.categories else slice(None)
+        cases = is_first(records.individuals()) if records.categories else slice(None)
         columns = (column.take(cases) for column in records.categories)
         vocabularies = list(map(_with_new_words, known, columns))
         for name, words in zip(records.layout.categorical, vocabularies, strict=True):

@@ -4,6 +4,7 @@ A later lesson only adds pieces beyond the ends of a map, at that lesson's own s
 is a row's own value: inner ones are means of several rows, and outer ones follow from those.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slowwave.core.storage import Arrays, State
-from slowwave.data.records import FEWEST_ROWS, Records
+from slowwave.data.records import FEWEST_ROWS, Records, is_first
 
 PIECES = 16
 # In standard deviations. An outlier or a gap takes no more room than the first, and a crowd of
@@ -38,6 +39,7 @@ class NumericEncoder:
     is_narrow: bool = False
     """Up to `NARROW` columns are measurements, each with a meaning, rather than a picture or a
     spectrum. Each then has a second input, which says whether it is missing."""
+    interpolate: Callable[..., NDArray[Any]] = np.interp
 
     @property
     def width(self) -> int:
@@ -45,7 +47,7 @@ class NumericEncoder:
 
     def extend(self, records: Records) -> "NumericEncoder":
         knots = self.knots or [np.empty((2, 0))] * records.numbers.shape[1]
-        distinct = np.unique(records.identities())
+        distinct = is_first(records.identities)
         with np.errstate(divide="ignore", over="ignore"):
             pairs = zip(knots, records.numbers.T, strict=True)
             extended = [_extend(own, column[distinct]) for own, column in pairs]
@@ -56,7 +58,7 @@ class NumericEncoder:
         """A missing number becomes the first lesson's median, 0."""
         for place, (values, heights) in enumerate(self.knots):
             if values.size:
-                out[:, place] = np.interp(records.numbers[:, place], values, heights)
+                out[:, place] = self.interpolate(records.numbers[:, place], values, heights)
         if (missing := np.isnan(records.numbers)).any():
             out[:, : len(self.knots)][missing] = 0
             if self.is_narrow:

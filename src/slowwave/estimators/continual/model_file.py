@@ -75,9 +75,7 @@ class Model:
             values = weights[0] @ inputs[:, start : start + rows]
             for weight, bias in zip(weights[1:], biases, strict=False):
                 values = weight @ np.maximum(values, -bias, out=values)
-            values += biases[-1]
-            odds = np.exp(values - values.max(0))
-            yield (odds / odds.sum(0)).T
+            yield softmax(values + biases[-1]).T
 
     def save(self, path: PathLike) -> None:
         memory_arrays, memory_fields = self.memory
@@ -119,6 +117,12 @@ class Model:
             )
         except (KeyError, TypeError) as error:
             raise StorageError(f"{path} is damaged: {error} is wrong or missing.") from error
+
+
+def softmax(scores: NDArray[Any]) -> NDArray[Any]:
+    """Of classes by rows."""
+    odds = np.exp(scores - scores.max(0))
+    return np.asarray(odds / odds.sum(0))
 
 
 @contextmanager

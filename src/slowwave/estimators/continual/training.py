@@ -19,7 +19,7 @@ from slowwave.core.metrics import recall
 from slowwave.data.encoders.encoder import InputEncoder
 from slowwave.data.encoders.numeric import NumericEncoder
 from slowwave.data.encoders.text import TextEncoder
-from slowwave.data.records import MAX_CLASSES, Records, check_limit
+from slowwave.data.records import MAX_CLASSES, Records, check_limit, is_first
 from slowwave.estimators.continual.batches import Curriculum
 from slowwave.estimators.continual.column_statistics import ColumnStatistics
 from slowwave.estimators.continual.descent import Descent
@@ -84,7 +84,7 @@ def _teach(
     memory, earlier = Memory.from_state(*model.memory), Perceptron(model.layers, model.rescaling)
     x, y = torch.from_numpy(inputs), torch.from_numpy(outputs)
     individuals = records.individuals()
-    is_distinct = individuals == np.arange(len(y))
+    is_distinct = is_first(individuals)
     held = _hold_out(outputs, is_distinct, random)[individuals]
     distinct = slice(None) if is_distinct.all() else is_distinct
 

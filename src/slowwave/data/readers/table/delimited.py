@@ -1,4 +1,4 @@
-"""CSV and its kin. Python's `csv` reads any block of lines, and pandas the plain ones faster."""
+"""CSV and its kin. Python's `csv` reads any block of lines, and compiled code plain ones faster."""
 
 import csv
 import io
@@ -22,8 +22,8 @@ SEPARATORS = "\t;|,"
 HEAD_CHARACTERS = 1 << 15
 BLOCK_CHARACTERS = 1 << 21
 CHARACTERS_PER_COLUMN = 1 << 13
-PANDAS_FROM = 3_000_000
-"""In a file of fewer bytes, pandas saves less time than it takes to import."""
+COMPILED_FROM = 3_000_000
+"""In a file of fewer bytes, Numba saves less time than it takes to load."""
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def open_delimited(path: Path, layout: Layout | None, options: Options) -> Itera
             rows, read = length(first[0]) if first else 0, 0
             while block := file.read(size):
                 chunk, read = None, read + len(block)
-                if max(file.size, read) > PANDAS_FROM:
+                if max(file.size, read) > COMPILED_FROM:
                     from slowwave.data.readers.table.plain_blocks import plain_columns
 
                     chunk = plain_columns(block, separator, mark, header.names, as_typed)

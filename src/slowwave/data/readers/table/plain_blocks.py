@@ -1,58 +1,207 @@
-"""A block of CSV lines through pandas' parser, if there is nothing in it to skip or refuse."""
+"""A block of CSV lines through compiled code, if there is nothing in it to skip or refuse."""
 
-import io
+import re
 from collections.abc import Collection
+from typing import Any
 
-import pandas as pd
+import numpy as np
+from numpy.typing import NDArray
 
-from slowwave.data.readers.frames import frame_columns
-from slowwave.data.readers.table.cells import Chunk
+from slowwave.core.simd import compiled, inlined
+from slowwave.data.readers.table.cells import Chunk, Column, coded
 from slowwave.data.records import Coded
-from slowwave.data.spelling import is_number_like
+from slowwave.data.spelling import is_missing
+
+Array = NDArray[Any]
+
+TAB, NEWLINE, SPACE, QUOTE, PLUS, MINUS, ZERO, NINE, EXPONENT = b'\t\n "+-09e'
+POWERS_OF_TEN = np.array([float(10**n) for n in range(64)])
+EXACT_DIGITS = 15
+"""A longer whole number is left as text, since a float could not tell it from its neighbours."""
+FNV_PRIME = 0x100000001B3
 
 
 def plain_columns(
     block: str, separator: str, mark: str | None, header: list[str], as_typed: Collection[int]
 ) -> Chunk | None:
     """The columns that `rows.body_columns` would give, with plain numbers parsed. Else None."""
+    if "\0" in block or separator == " " or not separator.isascii():
+        return None
+    block = block if block.endswith("\n") else block + "\n"
+    columns = _columns(block, separator, mark, header, as_typed)
+    if columns is None and (filled := re.sub("\n\n+", "\n", block).lstrip("\n")) not in ("", block):
+        return _columns(filled, separator, mark, header, as_typed)
+    return columns
+
+
+def _columns(
+    block: str, separator: str, mark: str | None, header: list[str], as_typed: Collection[int]
+) -> Chunk | None:
+    text = np.frombuffer(block.encode(), np.uint8)
+    edges = _edges(text, ord(separator))
     width = 1 + max(place for place, name in enumerate(header) if name)
-    # A repeat of a header whose last name is a number would pass for data.
-    if is_number_like(header[width - 1]) and separator.join(header[:width]) in block:
+    stored = int((text[edges[1 : len(header) + 2]] == NEWLINE).argmax()) + 1
+    if stored < width or (len(edges) - 1) % stored:
         return None
-    if mark == separator or "\0" in block or (not mark and ("." in block or "," in block)):
+    numbers = np.empty((stored, (len(edges) - 1) // stored))
+    if not _read_numbers(text, edges, ord(mark or "\0"), numbers):
         return None
-    try:
-        frame = pd.read_csv(
-            io.BytesIO(block.encode()),
-            sep=separator,
-            decimal=mark or ".",
-            header=None,
-            dtype=dict.fromkeys(as_typed, object),
-            skipinitialspace=separator != " ",
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-    except ValueError:
+    unnamed = [*(p for p in range(1, width) if not header[p]), *range(width, stored)]
+    if not np.isnan(numbers[unnamed]).all():
         return None
-    columns = frame_columns(frame)
-    if len(columns) < width:
-        return None
-    empty = [part.codes < 0 if isinstance(part, Coded) else part != part for part in columns]
-    unnamed = [*(p for p in range(1, width) if not header[p]), *range(width, len(columns))]
-    texts = [column.values for column in columns if isinstance(column, Coded)]
-    last = columns[width - 1]
-    # pandas fills up a short row, and only an empty last cell can be a sign of one.
-    if empty[width - 1].any() and (
-        block.count(separator) != len(frame) * (len(columns) - 1)
-        or any(separator in "".join(values) for values in texts)
-        or pd.DataFrame(dict(enumerate(empty))).all(axis=1).any()
-    ):
-        return None
+
+    def texts(place: int, rows: Array) -> Coded:
+        codes, distinct = _distinct(text, edges, rows * stored + place)
+        joined = distinct.tobytes().decode()
+        values = joined.split("\0")[:-1]
+        # Other text may yet have spaces to lose, or letters to compose.
+        return Coded(np.array(values, object), codes) if joined.isascii() else coded(values, codes)
+
+    def column(place: int) -> Column:
+        own: Array = numbers[place]
+        if place not in as_typed:
+            words = np.flatnonzero(own == np.inf)
+            if len(words) < len(own) and (
+                not len(words) or all(map(is_missing, texts(place, words).values))
+            ):
+                own[words] = np.nan
+                return own
+        return texts(place, np.arange(len(own)))
+
+    columns = list(map(column, range(width)))
+    last = columns[-1]
     if (
-        not all(empty[place].all() for place in unnamed)
+        np.isnan(numbers[:, np.isnan(numbers[width - 1])]).all(0).any()  # A blank row.
         or (isinstance(last, Coded) and header[width - 1] in last.values)
-        or ('"' in block and any("\n" in "".join(values) for values in texts))
+        # A repeat of a header whose last name is a number would pass for data.
+        or (not isinstance(last, Coded) and separator.join(header[:width]) in block)
     ):
         return None
-    return columns[:width]
+    return columns
+
+
+@compiled
+def _edges(text: Array, separator: int) -> Array:
+    """Cell n lies between the bytes `edges[n]` and `edges[n + 1]`."""
+    edges, count, is_outside = np.empty(len(text) + 2, np.int32), np.uint64(1), True
+    edges[0] = -1
+    # With no branch, since the processor could not foresee where a cell ends.
+    for place, byte in enumerate(text):
+        edges[count] = place
+        is_outside ^= byte == QUOTE
+        count += np.uint64((byte == NEWLINE) | ((byte == separator) & is_outside))
+    return edges[:count]
+
+
+@compiled
+def _read_numbers(text: Array, edges: Array, mark: int, numbers: Array) -> bool:
+    """Fill columns by rows: NaN for an empty cell, and infinity for one that is no plain number.
+
+    It fails at a row of another length, and at quotes that do not just enclose a cell.
+    """
+    width, rows = numbers.shape
+    for row in range(rows):
+        for place in range(width):
+            cell = row * width + place
+            if (text[edges[cell + 1]] == NEWLINE) != (place == width - 1):
+                return False
+            start, end = _content(text, edges, cell)
+            numbers[place, row] = value = _number(text, start, end, mark)
+            if value == np.inf and not _has_sound_quotes(text, edges[cell] + 1, edges[cell + 1]):
+                return False
+    return True
+
+
+@inlined
+def _content(text: Array, edges: Array, cell: int) -> tuple[int, int]:
+    """Where a cell starts and ends, without the quotes and spaces around it."""
+    start, end = edges[cell] + 1, edges[cell + 1] + 0
+    while start < end and text[start] == SPACE:
+        start += 1
+    if end - start > 1 and text[start] == QUOTE == text[end - 1]:
+        start, end = start + 1, end - 1
+    while start < end and (text[start] == SPACE or text[start] == TAB):
+        start += 1
+    while start < end and (text[end - 1] == SPACE or text[end - 1] == TAB):
+        end -= 1
+    return start, end
+
+
+@inlined
+def _has_sound_quotes(text: Array, start: int, end: int) -> bool:
+    """Whether a cell has no quotes, or lies within a pair and has any others doubled."""
+    while start < end and text[start] == SPACE:
+        start += 1
+    is_quoted = end - start > 1 and text[start] == QUOTE == text[end - 1]
+    place, end = start + is_quoted, end - is_quoted
+    while place < end:
+        if text[place] == QUOTE:
+            place += 1
+            if not is_quoted or place == end or text[place] != QUOTE:
+                return False
+        place += 1
+    return True
+
+
+@inlined
+def _number(text: Array, start: int, end: int, mark: int) -> float:
+    if start == end:
+        return np.nan
+    first = start + ((text[start] == MINUS) | (text[start] == PLUS))
+    value, place = _digits(text, first, 0.0)
+    digits, power = place - first, 0
+    if text[place] == mark and place < end:
+        value, after = _digits(text, place + 1, value)
+        digits, power, place = digits + after - place - 1, place + 1 - after, after
+    elif digits > EXACT_DIGITS:
+        return np.inf
+    if text[place] | SPACE == EXPONENT and place < end:
+        first = place + 1 + ((text[place + 1] == MINUS) | (text[place + 1] == PLUS))
+        exponent, after = _digits(text, first, 0.0)
+        if after == first:
+            return np.inf
+        power += int(min(exponent, 999)) * (-1 if text[place + 1] == MINUS else 1)
+        place = after
+    if place != end or not digits or abs(power) >= len(POWERS_OF_TEN):
+        return np.inf
+    value = value * POWERS_OF_TEN[power] if power > 0 else value / POWERS_OF_TEN[-power]
+    return float(value * (1 - 2 * (text[start] == MINUS)))
+
+
+@inlined
+def _digits(text: Array, place: int, value: float) -> tuple[float, int]:
+    """`value` with the digits from here on appended, and the place after them."""
+    while ZERO <= text[np.uint64(place)] <= NINE:
+        value, place = 10 * value + (text[np.uint64(place)] - ZERO), place + 1
+    return value, place
+
+
+@compiled
+def _distinct(text: Array, edges: Array, cells: Array) -> tuple[Array, Array]:
+    """A code for each cell, or -1 if it is empty, and the codes' texts, each ended by a 0."""
+    size = 2 * len(cells) + 1
+    codes, slots = np.full(len(cells), -1, np.intp), np.full(size, -1, np.int32)
+    joined, starts, count = np.empty(len(text), np.uint8), np.zeros(len(cells) + 1, np.intp), 0
+    for row, cell in enumerate(cells):
+        # The text is written as a new one, and stays only if no slot has it.
+        place, end = _content(text, edges, cell)
+        free, digest = starts[count], np.uint64(1)
+        if place == end:
+            continue
+        while place < end:
+            joined[free], digest = text[place], (digest ^ text[place]) * np.uint64(FNV_PRIME)
+            free, place = free + 1, place + 1 + (text[place] == QUOTE)
+        joined[free], slot = 0, np.intp(digest % np.uint64(size))
+        while slots[slot] >= 0 and not _same(joined, starts[slots[slot]], starts[count]):
+            slot = (slot + 1) % size
+        if slots[slot] < 0:
+            slots[slot], starts[count + 1], count = count, free + 1, count + 1
+        codes[row] = slots[slot]
+    return codes, joined[: starts[count]]
+
+
+@inlined
+def _same(joined: Array, one: int, other: int) -> bool:
+    while joined[one] and joined[one] == joined[other]:
+        one, other = one + 1, other + 1
+    return bool(joined[one] == joined[other])
