@@ -29,6 +29,18 @@ def test_what_strftime_writes_is_read_back(minutes, clock):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        *("Wed Feb  5 14:00:00 2025", "Wed Feb 05 14:00:00 +0000 2025", "05FEB2025:14:00:00"),
+        *("05/Feb/2025:14:00:00 +0100", "20250205T140000Z", "20250205140000", "5.2.2025 14.00"),
+        *("2025-02-05_14-00-00", "5 Feb 2025 2pm", "1738764000", "1738764000123"),
+    ],
+)
+def test_times_as_programs_write_them(text):
+    assert seconds(text, "mdy") == (datetime(2025, 2, 5, 14) - EPOCH).total_seconds()
+
+
+@pytest.mark.parametrize(
     "text", ["may", "fri", "1.2.10", "2025", "12-34", "31/02/2025", "45:10", "10-19", "AB-12-25"]
 )
 def test_other_things_are_no_dates(text):
@@ -43,6 +55,13 @@ def test_one_date_or_an_option_settles_the_order(tmp_path):
 
     assert first_month(["01/02/2025", "13/02/2025"]) == first_month(["1/2/25"], dates="dmy") == 2
     assert first_month(["01/02/2025", "02/13/2025"]) == first_month(["1/2/25"], dates="mdy") == 1
+
+
+def test_a_later_file_may_show_its_habits_far_down(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("day;cost;label\n" + "01/02/2025;1.250;x\n" * 5_000 + "13/02/2025;1,5;x\n")
+    records = read(path, layout=Layout("table", columns=["day", "cost"], dates=["day"]))
+    assert (records.dates[0][0], records.numbers[0, 0]) == (seconds("2025-02-01", "ymd"), 1250)
 
 
 def days(start, count):

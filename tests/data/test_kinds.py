@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from slowwave.core.errors import InputError
 from slowwave.data.readers.table.cells import TableSource, column_of
 from slowwave.data.readers.table.kinds import choose_layout
 from slowwave.data.records import Options
@@ -38,6 +39,18 @@ COLUMNS = [
     ("text", "title", [f"printer {n} broken" for n in ROWS]),
     ("text", "reply", ["thank you for your kind letter", "we will call you back soon"] * 100),
     ("text", "内容", [f"我的第{n}张卡还没有到" for n in ROWS]),
+    ("identifier", "customerid", SPARSE),
+    ("identifier", "phone", [f"+1 555 {1_000_000 + n}" for n in SPARSE]),
+    ("identifier", "post", [str(10**18 + n) for n in ROWS]),
+    ("category", "bedrooms", ["studio", 1, 2, "3+"] * 50),
+    ("category", "memory", ["8 GB", "16 GB"] * 100),
+    ("number", "price", [f"CHF {n}.50" for n in ROWS]),
+    ("number", "grouped", [f"1 {100 + n % 50} 000" for n in ROWS]),
+    ("number", "dumped", [r"\N", 1.5] * 100),
+    ("number", "revenue", [1_700_000_000 + n for n in SPARSE]),
+    ("date", "created_at", [1_700_000_000 + n for n in SPARSE]),
+    ("date", "from to_json", [(1_700_000_000 + n) * 1000 for n in SPARSE]),
+    ("date", "compact", [20250101120000 + n % 60 for n in ROWS]),
     ("empty", "notes", ["", "NA"] * 100),
 ]
 
@@ -54,6 +67,12 @@ def test_a_column_has_the_same_kind_however_it_is_stored(kind, name, cells, type
     kinds = {"number": layout.numeric, "category": layout.categorical}
     kinds |= {"date": layout.dates, "text": layout.texts}
     assert (left_out | {n: k for k, names in kinds.items() for n in names})[name] == kind
+
+
+def test_lists_of_numbers_are_not_taken_for_text():
+    chunks = [[column_of([[n / 7, -1.5, 2e-9] for n in ROWS])]]
+    with pytest.raises(InputError, match="'vector' holds lists of numbers"):
+        choose_layout(TableSource("table", ["vector"], None), chunks, None, Options())
 
 
 def test_short_texts_are_used_where_nothing_else_is():

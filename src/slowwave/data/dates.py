@@ -10,10 +10,22 @@ MONTHS = "january february march april may june july august september october no
 SECONDS_PER_DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
 
+UNORDERED = re.compile(r"\D*\d\d?([-/])\d\d?\1\d\d(\d\d)?(?!\d)")
+"""A date whose order of day, month and year is not plain from its form."""
+UNIX_TIME = re.compile(r"(1\d{9})(\d{3})?")
+"""In seconds or milliseconds, from 2001 to 2033."""
+
 _TIME = re.compile(
-    r"(?:^|[ t,]+|,? at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
-    r" ?(?:z|[a-z]{1,3}[ct])? ?(?:[+-]\d\d?(?::?\d\d)?)?$"
+    r"(?:^|[ t,_]+|,? at |(?<=\d{4}):)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:z|[a-z]{1,3}[ct])? ?(?:[+-]\d\d?(?::?\d\d)?)?(?=( \d{4})?$)"
 )
+_OTHER_TIMES = (
+    (re.compile(r"^(\d{8})[t_ ]?(\d\d)(\d\d)(\d\d)(?!\d)"), r"\1 \2:\3:\4"),
+    (re.compile(r"(?<=\d)[ t_](\d\d)([.-])(\d\d)\2(\d\d)$"), r" \1:\3:\4"),
+    (re.compile(r"(?<=\d{4}) (\d\d?)\.(\d\d)$"), r" \1:\2"),
+    (re.compile(r"(?<![\d:])(\d\d?)(?= ?[ap]\.?m\b)"), r"\1:00"),
+)
+"""As in 20250205T143000, 14.30.00, 14.30 and 2 PM."""
 _ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b|\bof\b")
 _YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 
@@ -27,13 +39,17 @@ def seconds(text: str, order: str) -> float | None:
     if text[4:5] == text[7:8] == "-":
         with suppress(ValueError):
             return (datetime.fromisoformat(text).replace(tzinfo=None) - EPOCH).total_seconds()
+    if unix := UNIX_TIME.fullmatch(text):
+        return float(unix[1])
     text, clock = " ".join(text.lower().split()), 0
+    for spelling, usual in () if ":" in text else _OTHER_TIMES:
+        text = spelling.sub(usual, text)
     if time := _TIME.search(text):
         hour, minute, second = (int(part or 0) for part in time.groups()[:3])
         if hour > (12 if time[4] else 24) or minute > 59 or second > 60:
             return None
         hour = hour % 12 + 12 * (time[4] == "p") if time[4] else hour
-        text, clock = text[: time.start()], 3600 * hour + 60 * minute + second
+        text, clock = text[: time.start()] + text[time.end() :], 3600 * hour + 60 * minute + second
         if not text:
             return float(clock)
     day = _day(text, order)
@@ -42,9 +58,12 @@ def seconds(text: str, order: str) -> float | None:
 
 @lru_cache(maxsize=100_000)
 def _day(text: str, order: str) -> date | None:
+    text = _ORNAMENTS.sub("", text).strip(" ,.")
     if re.fullmatch(r"(19|20)\d{6}", text):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
-    parts = re.findall(r"\d+|[^-/.,\d 年月日]+", _ORNAMENTS.sub("", text))
+    elif re.fullmatch(r"\d\d/\d{4}", text):
+        text = f"{text[3:]}/{text[:2]}"
+    parts = re.findall(r"\d+|[^-/.,\d 年月日]+", text)
     named = [part for part in parts if not part.isdecimal()]
     numbers = [part for part in parts if part.isdecimal()]
     if len(named) == 1 and len(numbers) in (1, 2):
@@ -60,7 +79,7 @@ def _day(text: str, order: str) -> date | None:
         return _valid(*[*numbers, "1"][:3]) if len(numbers) == 3 or is_month else None
     if re.fullmatch(r"\d\d?\. ?\d\d?\. ?\d{4}\.?|\d\d\.\d\d\.\d\d", text):
         order = "dmy"  # Nobody puts the month first between points.
-    elif not re.fullmatch(r"\d\d?([-/])\d\d?\1\d\d(\d\d)?", text) or (
+    elif not UNORDERED.fullmatch(text) or (
         order == "ymd" and not re.fullmatch(r"\d\d-\d\d-\d\d", text)
     ):
         return None

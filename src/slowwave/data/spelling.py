@@ -9,7 +9,8 @@ from itertools import islice
 
 SPACES = " \t\n\r\0\u00a0\u200b\u202f\u3000\ufeff"
 MISSING = {"", "-", "--", ".", "?", "n/a", "#n/a", "na", "nan", "nat", "<na>", "null", "none"}
-NO_LABEL = {"?", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "<NA>", "NULL", "null"}
+MISSING.add(r"\N".lower())  # As databases export it.
+NO_LABEL = {"?", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "<NA>", "NULL", "null", r"\N"}
 """Fewer than `MISSING`, since `none`, `-` and `Na` are good names for classes."""
 TRUTH = {"true": 1.0, "false": 0.0}
 VOTERS = 1_000
@@ -18,8 +19,7 @@ FULL_WIDTH = {ord(plain) + 0xFEE0: plain for plain in "0123456789.,+-%"}
 """As East Asian keyboards type them."""
 MINUS = "\u2212"
 GROUPING = " '\u00a0\u202f\u2019"
-CURRENCIES = "$€£¥₹"
-_AROUND = f"[{CURRENCIES}{GROUPING}]*"
+_AROUND = f"(?:[$€£¥₹{GROUPING}]|USD|EUR|GBP|CHF|[ACR][$]|US[$])*"
 
 # Meant as a number, whether or not we can read it: also (12), 12 kg and <0.5, but no date.
 NUMBER_LIKE = re.compile(
@@ -61,10 +61,10 @@ def read_number(text: str, mark: str) -> float | None:
             pass
     if not number_pattern(mark).fullmatch(text):
         return TRUTH.get(text.lower())
-    dropped = f"{other_mark(mark)}%{GROUPING}{CURRENCIES}"
-    return float(text.translate(str.maketrans(mark + MINUS, ".-", dropped))) / (
-        100 if "%" in text else 1
+    bare = re.sub(_AROUND, "", text).translate(
+        str.maketrans(mark + MINUS, ".-", f"{other_mark(mark)}%")
     )
+    return float(bare) / (100 if "%" in text else 1)
 
 
 def mark_votes(cells: Iterable[str]) -> Counter[str]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from slowwave.core.errors import InputError
 from slowwave.data import dates
 from slowwave.data.readers.table.cells import Chunk, Column, TableSource
-from slowwave.data.records import Coded, Layout, Options
+from slowwave.data.records import FEWEST_ROWS, Coded, Layout, Options
 from slowwave.data.spelling import fold, is_missing, is_number_like, read_number
 
 Kind = Literal["number", "date", "text", "category", "identifier", "empty", "ignored"]
@@ -18,8 +18,11 @@ Kind = Literal["number", "date", "text", "category", "identifier", "empty", "ign
 LABEL_NAMES = ("label", "class", "target")
 ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid)|id .*")
 SERIAL_NAME = re.compile(
-    r"(.* )?(index|idx|key|no|nr|num|number|ref|row|serial|#)|unnamed.*|index.*"
+    r"(.* )?(index|idx|key|no|nr|num|number|ref|row|serial|#)|unnamed.*|index.*|\w{3,}[^a ]id"
 )
+TIME_NAME = re.compile(r"(.* )?(\w*time(stamp)?|date|epoch|created|updated|at|ts)( m?s| utc)?")
+LONG_DIGITS = re.compile(r"(?=(\D*\d){7})\+?[\d ()/-]+")
+LIST_OF_NUMBERS = re.compile(r"[\[(]\s*-?\d[-+\d.e]*[,\s]+-?\d[-+\d.e,\s]*[\])]")
 PLAIN_NUMBER = re.compile(r"-?\d*[.,]?\d*")
 CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d_])[\w ./-]+")
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
@@ -27,6 +30,7 @@ WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u
 SAMPLE_ROWS = 2_000
 FEW_ROWS = 10
 """With fewer rows than this, any column may happen to hold no value twice."""
+FEW_VALUES = 20
 EXPECTED_REPEATS = 7
 """Amounts that should repeat so often by chance fail to in under one table of 1,000."""
 
@@ -112,14 +116,34 @@ def _kind(name: str, parts: list[Column]) -> Kind:
 
     if mean(_is_date) >= 0.9:
         return "date"
+    if mean(lambda value: bool(LIST_OF_NUMBERS.fullmatch(value))) >= 0.5:
+        raise InputError(
+            f"Column {name!r} holds lists of numbers. Give each number a column of its own, or "
+            "leave it out with --ignore."
+        )
+
+    def distinct() -> int:
+        return np.unique(np.concatenate(arrays or [[]])).size + np.unique(filled).size
+
+    # One cell such as 1O5 is a slip, to be reported. Many are codes, or values like 3+ and 16 GB.
+    slips = max(0.05, 1.5 / cells)
     numbers = stored / cells + mean(lambda value: is_number_like(value) and not _is_code(value))
-    # One cell such as 1O5 is a slip, to be reported. Many make a column of codes.
-    if numbers >= 0.5 and mean(_is_code) <= max(0.05, 1.5 / cells):
+    if numbers >= 0.5 and mean(_is_code) <= slips:
+        if mean(_is_unreadable) > slips and distinct() <= min(FEW_VALUES, cells / FEWEST_ROWS):
+            return "category"
         return _kind_of_numbers(_words(name), _whole_numbers(parts))
-    distinct = (np.unique(filled).size + sum(np.unique(part).size for part in arrays)) / cells
-    if mean(lambda value: len(WORD.findall(value))) >= (3 if distinct > 0.5 else 5):
+    differing = distinct() / cells
+    if mean(_count_words) >= (3 if differing > 0.5 else 5):
         return "text"
-    return "identifier" if cells >= FEW_ROWS and distinct > 0.9 else "category"
+    return "identifier" if cells >= FEW_ROWS and differing > 0.9 else "category"
+
+
+def _count_words(text: str) -> int:
+    return 1 if LONG_DIGITS.fullmatch(text) else len(WORD.findall(text))
+
+
+def _is_unreadable(text: str) -> bool:
+    return all(read_number(text, mark) is None for mark in ".,")
 
 
 def _is_date(text: str) -> bool:
@@ -128,7 +152,9 @@ def _is_date(text: str) -> bool:
 
 
 def _is_code(text: str) -> bool:
-    """Letters with digits, as in QX 700, or a version or an address such as 10.0.0.1."""
+    """Letters with digits, as in QX 700, an address such as 10.0.0.1, or a telephone number."""
+    if LONG_DIGITS.fullmatch(text):
+        return len(text) > 15 if text.isdecimal() else _is_unreadable(text)
     if text.count(".") > 1 and text.replace(".", "").isdecimal():
         return read_number(text, ",") is None
     return bool(CODE.fullmatch(text)) and not is_number_like(text)
@@ -138,10 +164,14 @@ def _kind_of_numbers(name: str, whole: NDArray[np.float64] | None) -> Kind:
     if whole is None:
         return "number"
     values = np.unique(whole)
-    is_day = len(str(int(values[0]))) == len(str(int(values[-1]))) == 8
-    if is_day and all(dates.seconds(f"{value:.0f}", "ymd") is not None for value in values):
-        return "date"
     is_id, unique = ID_NAME.fullmatch(name), len(values) > 0.9 * len(whole)
+    digits = {len(f"{value:.0f}") for value in values[[0, -1]]}
+    # A time since 1970 looks like any amount or account, unless its name or its 000 shows it.
+    is_unix = TIME_NAME.fullmatch(name) or (digits == {13} and not (values % 1000).any())
+    if len(digits) == 1 and digits <= ({8, 10, 13, 14} if is_unix else {8, 14}):
+        sample = values[:: 1 + len(values) // SAMPLE_ROWS]
+        if all(dates.seconds(f"{value:.0f}", "ymd") is not None for value in sample):
+            return "date"
     if len(whole) >= FEW_ROWS and unique and (is_id or SERIAL_NAME.fullmatch(name)):
         return "identifier"
     low, high = np.quantile(values, [0.25, 0.75])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -57,10 +56,20 @@ def table_records(
     if label is not None:
         layout = replace(layout, label=layout.label or source.header[label])
 
+    def beyond_doubt() -> Iterator[Chunk]:
+        """Rows such as those of 01/02/2025 wait for a later one that shows how to read them."""
+        for chunk in chunks:
+            seen.append(chunk)
+            values.settle([chunk], numeric, dated)
+            if not values.doubt():
+                yield from _emptying(seen)
+        if doubt := values.doubt():
+            raise InputError(f"{source.name}: {doubt}")
+        yield from _emptying(seen)
+
     before = 0
-    for chunk in chain(_emptying(seen), chunks):
+    for chunk in beyond_doubt():
         rows = length(chunk[0])
-        values.settle([chunk], numeric, dated)
         numbers = np.empty((rows, len(numeric)), order="F")
         for index, place in enumerate(numeric):
             numbers[:, index] = values.numbers(chunk[place], place, before)

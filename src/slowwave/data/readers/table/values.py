@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.core.errors import InputError
 from slowwave.data import dates, spelling
 from slowwave.data.readers.table.cells import Chunk, Column, TableSource, as_text
 from slowwave.data.records import Coded
@@ -22,13 +21,31 @@ class ValueReader:
     def __init__(self, source: TableSource, order: str | None) -> None:
         self._source, self._marks = source, source.marks
         self._orders: Sequence[str] = [order] if order else dates.ORDERS
+        self._doubtful_number: str | None = None
+        self._days: dict[str, None] = {}
 
     def settle(self, chunks: list[Chunk], numeric: list[int], dated: list[int]) -> None:
-        """Take note of these rows' habits, and refuse cells that could be read in two ways."""
+        """Take note of these rows' habits."""
         if len(self._marks) > 1:
             self._settle_mark(lambda: _texts(chunks, numeric))
         if len(self._orders) > 1:
-            self._settle_order(list(_texts(chunks, dated)))
+            self._settle_order(_texts(chunks, dated))
+
+    def doubt(self) -> str | None:
+        """Why a cell of the rows so far could be read in two ways, if one could."""
+        if self._doubtful_number and len(self._marks) > 1:
+            return (
+                f"the mark in {self._doubtful_number!r} could set off decimals or thousands, and "
+                "no other number shows which. Pass --decimal . or --decimal , to say."
+            )
+        for day in self._days if len(self._orders) > 1 else ():
+            if len({dates.seconds(day, order) for order in self._orders}) > 1:
+                choices = " or ".join(f"--dates {order}" for order in self._orders)
+                return (
+                    f"no date shows the order of day, month and year in {day!r}. Pass {choices} to "
+                    "say, or write dates as 2025-01-31."
+                )
+        return None
 
     def numbers(self, column: Column, place: int, rows_before: int) -> NDArray[Any]:
         mark = self._marks[0]
@@ -59,27 +76,19 @@ class ValueReader:
         if votes := spelling.mark_votes(cells()):
             self._marks = "." if votes["."] >= votes[","] else ","
             return
-        for cell in cells():
+        for cell in () if self._doubtful_number else cells():
             doubtful = "," in cell or (not self._source.usual_mark and "." in cell)
             if doubtful and re.fullmatch(spelling.AMBIGUOUS, cell):
-                raise InputError(
-                    f"{self._source.name}: the mark in {cell!r} could set off decimals or "
-                    "thousands, and no other number shows which. Pass --decimal . or --decimal , "
-                    "to say."
-                )
+                self._doubtful_number = cell
+                return
 
-    def _settle_order(self, cells: list[str]) -> None:
-        cells = [cell for cell in cells if re.match(r"\d\d?[-/]\d", cell)]
-        read = {order: [dates.seconds(cell, order) for cell in cells] for order in self._orders}
-        fewest = min(times.count(None) for times in read.values())
-        self._orders = [order for order in read if read[order].count(None) == fewest]
-        for cell, *times in zip(cells, *(read[order] for order in self._orders), strict=True):
-            if len(set(times)) > 1:
-                choices = " or ".join(f"--dates {order}" for order in self._orders)
-                raise InputError(
-                    f"{self._source.name}: no date shows the order of day, month and year in "
-                    f"{cell!r}. Pass {choices} to say, or write dates as 2025-01-31."
-                )
+    def _settle_order(self, cells: Iterable[str]) -> None:
+        self._days |= dict.fromkeys(day[0] for day in map(dates.UNORDERED.match, cells) if day)
+        unread = {
+            order: sum(dates.seconds(day, order) is None for day in self._days)
+            for order in self._orders
+        }
+        self._orders = [order for order in unread if unread[order] == min(unread.values())]
 
 
 def _texts(chunks: list[Chunk], places: list[int]) -> Iterable[str]:
