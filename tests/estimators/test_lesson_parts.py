@@ -55,6 +55,12 @@ def test_a_jump_between_close_values_gets_a_step_and_a_trend_none():
     assert sorted(steps.centres) == [1 - 1 / 32, 1 + 1 / 32]
 
 
+def test_jumps_that_chance_makes_among_many_places_get_no_steps():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(30_000, 10)).astype(np.float32), random.integers(0, 5, 30_000)
+    assert len(Rescaling().with_steps(x, y).columns) <= 1
+
+
 def test_a_leaf_does_not_show_what_only_a_few_of_its_rows_have():
     x = np.repeat([[0.0], [2.0]], 50, axis=0).astype(np.float32)
     kinds, counts = np.repeat([0, 1], 50), []

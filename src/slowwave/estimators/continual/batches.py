@@ -16,6 +16,8 @@ POOL_VALUES = 1 << 23
 LEAST_ROWS = 30
 ROWS_LIKE_DREAMS = 100
 """With this many rows, a class is set apart from the absent ones half by them, half by dreams."""
+DREAMS_PER_ROW = 3
+"""On a clean table, a real row weighs as much as so many dreams of its class."""
 
 
 class Batch(NamedTuple):
@@ -34,6 +36,9 @@ class Curriculum:
     things than the dreams' own labels. For a class that the lesson lacks, the label counts half, or
     that network's errors would add up from lesson to lesson.
 
+    On a clean table, the earlier network errs for want of rows, and dreams would hold the new one
+    to those errors. So there the label always counts half, and real rows outweigh dreams.
+
     A network that saw real rows of some classes and only dreams of others would learn to spot
     dreams, and give every real row to the new classes. So the loss of a real row is split, by
     p(class) = p(class | taught now) p(taught now): the row teaches the first factor, and a dream
@@ -49,6 +54,7 @@ class Curriculum:
     new: Dreams | None
     """Only if some class is not `taught`."""
     generator: torch.Generator
+    is_clean: bool = False
 
     @property
     def total(self) -> int:
@@ -86,8 +92,10 @@ class Curriculum:
         order = torch.randperm(len(rows), generator=self.generator)
         rows = rows[order.repeat(-(-real // len(rows)))[:real]]
         x, y, counts = self.x[rows], self.y[rows], self.y.bincount(minlength=len(self.taught))
-        boosts = self.boosts()
-        weight = boosts * (share / drawn)
+        # Whatever real rows gain, their class's dreams lose, so that the class keeps its share.
+        worth = DREAMS_PER_ROW if self.is_clean else 1
+        boosts = self.boosts() / (1 + (worth - 1) * counts / self.counts.clamp(min=1)).float()
+        weight = boosts * (worth * share / drawn)
         dreamt = weight * (counts / (counts + ROWS_LIKE_DREAMS)).float() * bool(self.new)
         parts = [Batch(x, weight * self._one_hot(y), -dreamt[y])]
         if self.new:
@@ -100,7 +108,8 @@ class Curriculum:
             with torch.no_grad():
                 answers = self.teacher(x).softmax(1)
             answers = functional.pad(answers, (0, len(self.taught) - answers.shape[1]))
-            answers = answers.where(self.taught[y, None], (answers + self._one_hot(y)) / 2)
+            is_trusted = self.taught[y, None] & (not self.is_clean)
+            answers = answers.where(is_trusted, (answers + self._one_hot(y)) / 2)
             scale = sum(boosted.values()) / self.total / (1 - drawn)
             parts.append(Batch(x, answers * scale, x.new_zeros(len(x))))
         return Batch(*map(torch.cat, zip(*parts, strict=True)))

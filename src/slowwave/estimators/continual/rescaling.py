@@ -56,7 +56,12 @@ class Rescaling(NamedTuple):
         Trees beat plain networks on tables mostly by such steps, which gradients are slow to find.
         """
         known = set(zip(self.columns.tolist(), self.centres.tolist(), strict=True))
-        found = [(saved, n, at) for n, own in enumerate(x.T) for saved, at in _jumps(own, y)]
+        jumps = [_jumps(own, y) for own in x.T]
+        # Among many places, some jump by chance. So a step must also pay for naming its place.
+        least = max(STEP_EVIDENCE, np.log2(1 + sum(map(len, jumps))))
+        found = [
+            (saved, n, at) for n, own in enumerate(jumps) for saved, at in own if saved > least
+        ]
         room = np.clip(MOST_VIEWS - len(self.columns), 0, STEPS_PER_LESSON)
         steps = [one[1:] for one in sorted(found, reverse=True) if one[1:] not in known][:room]
         return self._with(*np.reshape(steps, (-1, 2)).T, np.full(len(steps), STEP_SCALE))
@@ -67,16 +72,15 @@ class Rescaling(NamedTuple):
 
 
 def _jumps(column: NDArray[np.float32], y: NDArray[Any]) -> list[tuple[float, float]]:
-    """The bits that each step saves, and its centre. Only values that several rows have count."""
+    """The bits saved and the centre, for each step between values that several rows have."""
     values, places, rows = np.unique(np.round(column / STEP_GRID), False, True, True)
     counts = np.zeros((y.max() + 1, np.count_nonzero(common := rows >= FEWEST_ROWS)))
     np.add.at(counts, (y[common[places]], (common.cumsum() - 1)[places[common[places]]]), 1)
     values, low, high = values[common] * STEP_GRID, counts[:, :-1], counts[:, 1:]
     saved = bits(low + high) - bits(low) - bits(high) - np.count_nonzero(low + high, axis=0)
     is_steep = (np.diff(values) < CROWDED) | (saved > SHEER * bits(low + high))
-    jumps = (saved > STEP_EVIDENCE) & is_steep
     centres = (values[1:] + values[:-1]) / 2
-    return list(zip(saved[jumps].tolist(), centres[jumps].tolist(), strict=True))
+    return list(zip(saved[is_steep].tolist(), centres[is_steep].tolist(), strict=True))
 
 
 def _spread(x: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:

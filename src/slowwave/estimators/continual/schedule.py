@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -22,8 +23,8 @@ LAST_SHARE = 0.3
 """Once the best step is known, the held-out rows join in for this share of as many steps."""
 LEAST_GAIN, LEAST_SHARE, LEAST_NATS = 0.0007, 0.003, 8
 """Training goes on while the loss falls by this much, by this share, and by this over all rows."""
-TRIAL_STEPS, NOISY = 90, 0.3
-"""A table is noisy if so many steps leave this share of the loss of guessing by class shares."""
+TRIAL_CHECKS, NOISY = 7, 0.3
+"""A table is noisy if at that check, after 90 steps, it has this share of the loss of guessing."""
 MOST_ERROR = 0.12
 """Of the loss. Where that is small, a rare class would otherwise vanish within the error."""
 SHARPNESSES = [2 ** (step / 4) for step in range(-8, 5)]
@@ -51,29 +52,9 @@ def train(descent: Descent, held_out: Tensor, is_untrained: bool) -> Tensor:
         return held_out
     # A class too small to hold rows out is judged on its own, or the lesson would stop without it.
     judged = torch.cat([held_out, descent.rows[~torch.isin(y[descent.rows], y[held_out])]])
-    size = min(len(judged) * curriculum.total // len(y), 2 * MOST_HELD_OUT)
-    # Nothing trains on this sample, so its real rows need no dreams to stand in for them.
-    sample = replace(curriculum, new=None).sample(judged, size)
     most = MOST_TEXT_STEPS if curriculum.old and descent.noisy.all() else MOST_STEPS
     most = max(min(most, UNCHECKED_STEPS + curriculum.total), 2 * per_epoch)
-    most = epochs * per_epoch if epochs else most
-
-    # On a noisy table whose classes meet only as dreams, there is soon nothing left to learn but
-    # the dreams' own accidents, and held-out dreams share those. So there are no more dreams than
-    # rows, and the earliest step within a standard error of the best is taken.
-    old, new = curriculum.old, curriculum.new
-    if old and new and descent.paced.any() and _is_noisy(descent, sample):
-        stocked = replace(curriculum, old=DreamStock(old), new=DreamStock(new))
-        checks = _checks(descent := replace(descent, curriculum=stocked), sample, most)
-        checks = [check for check in checks if check.step >= min(FEWEST_STEPS, most)]
-        least = min(check.loss for check in checks)
-        error = min(math.sqrt(least / len(sample.x)), MOST_ERROR * least)
-        best = next(check for check in checks if check.loss <= least + error)
-    else:
-        checks = _checks(descent, sample, most)
-        least = min(check.loss for check in checks)
-        # Of steps that so few rows cannot tell apart, the later has learnt more.
-        best = [c for c in checks if c.loss <= least + 1 / len(sample.x)][-1]
+    descent, best = _best_step(descent, judged, epochs * per_epoch if epochs else most)
     best.weights.write_to(network)
     answers = network.choose(curriculum.x[held_out])
     descent.run(math.ceil(LAST_SHARE * best.step))
@@ -81,30 +62,56 @@ def train(descent: Descent, held_out: Tensor, is_untrained: bool) -> Tensor:
     return answers
 
 
-def _is_noisy(descent: Descent, held_out: Batch) -> bool:
-    shares = held_out.targets.mean(0)
-    guessing = float(-torch.xlogy(shares, shares).sum())
-    return _checks(descent, held_out, TRIAL_STEPS)[-1].loss > NOISY * guessing
+def _best_step(descent: Descent, judged: Tensor, most: int) -> tuple[Descent, Check]:
+    """Also the descent that led there. A later lesson's table is clean until it proves noisy."""
+    curriculum = descent.curriculum
+    old, new = curriculum.old, curriculum.new
+    size = min(len(judged) * curriculum.total // len(curriculum.y), 2 * MOST_HELD_OUT)
+
+    def start(own: Curriculum) -> tuple[Descent, Batch, Iterator[Check]]:
+        # Nothing trains on this sample, so its real rows need no dreams to stand in for them.
+        sample = replace(curriculum, new=None, is_clean=own.is_clean).sample(judged, size)
+        return (run := replace(descent, curriculum=own)), sample, _checks(run, sample, most)
+
+    on_trial = bool(old and descent.paced.any())
+    run, sample, checks = start(replace(curriculum, is_clean=on_trial))
+    trial = list(islice(checks, TRIAL_CHECKS))
+    shares = sample.targets.mean(0)
+    if on_trial and trial[-1].loss > NOISY * float(-torch.xlogy(shares, shares).sum()):
+        # Where classes meet only as dreams, there is soon nothing left to learn but the dreams' own
+        # accidents, and held-out dreams share those. So there are no more dreams than rows, and
+        # the earliest step within a standard error of the best is taken.
+        if old and new:
+            stocked = replace(curriculum, old=DreamStock(old), new=DreamStock(new))
+            run, sample, checks = start(stocked)
+            found = [check for check in checks if check.step >= min(FEWEST_STEPS, most)]
+            least = min(check.loss for check in found)
+            error = min(math.sqrt(least / len(sample.x)), MOST_ERROR * least)
+            return run, next(check for check in found if check.loss <= least + error)
+        trial, (run, sample, checks) = [], start(curriculum)
+    found = [*trial, *checks]
+    least = min(check.loss for check in found)
+    # Of steps that so few rows cannot tell apart, the later has learnt more.
+    return run, [check for check in found if check.loss <= least + 1 / len(sample.x)][-1]
 
 
-def _checks(descent: Descent, held_out: Batch, most: int) -> list[Check]:
+def _checks(descent: Descent, held_out: Batch, most: int) -> Iterator[Check]:
     """The weights at ever longer intervals, until the loss stops falling."""
     curriculum, x = descent.curriculum, descent.network.with_views(held_out.x)
     # A lesson that is a small part of all rows can only gain little.
     gain = max(LEAST_GAIN, LEAST_NATS / curriculum.total)
     gain *= min(1, 10 * len(curriculum.y) / curriculum.total)
-    checks, least, last_gain, due = [], math.inf, 0, 10
+    least, last_gain, due = math.inf, 0, 10
     for step, weights in enumerate(islice(descent.steps(), most), 1):
         if step < min(due, most):
             continue
         due = step + step // 4 + 5
         loss, sharpness = _calibrated(curriculum, weights.activations(x)[-1], held_out)
-        checks.append(Check(step, weights.copy(), loss, sharpness))
+        yield Check(step, weights.copy(), loss, sharpness)
         if not last_gain or loss < least * (1 - LEAST_SHARE) - gain:
             least, last_gain = loss, step
         elif step > 1.4 * last_gain + PATIENCE:
-            break
-    return checks
+            return
 
 
 def _calibrated(curriculum: Curriculum, scores: Tensor, held_out: Batch) -> tuple[float, float]:
