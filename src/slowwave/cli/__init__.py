@@ -1,5 +1,6 @@
 """The `slowwave` command: one short module per subcommand, each importing its work late."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -58,6 +59,8 @@ def _options(
 
 
 def main() -> None:
+    # OpenBLAS's idle threads would spin for 2**28 cycles, a tenth of a short command's time.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         app()
     except (SlowwaveError, OSError) as error:
