@@ -34,10 +34,13 @@ def test_dates(run):
         assert run("evaluate", f"dates/{name}", "--json") >= 97
 
 
-def test_an_identifier(run):
+def test_an_identifier(run, shared):
     assert "Left out as identifiers: 'CustomerId'" in run("learn", "identifier/a")
     run("learn", "identifier/b")
-    assert run("evaluate", "identifier/test", "--json") >= 94
+    # The classes lie around 0 and 3. Only luck with a single row beats the boundary midway.
+    test = pd.read_csv(shared / "cases/identifier/test.csv")
+    midway = ((test["width"] > 1.5) == (test["label"] == "plus")).mean()
+    assert run("evaluate", "identifier/test", "--json") >= 100 * midway
 
 
 def test_a_label_with_a_full_stop(run):
