@@ -1,5 +1,7 @@
-"""The speed of the commands on users' own files. Arguments: `tables`, `workbooks`, `encoders`."""
+"""The speed of the commands on users' own files. Arguments name the functions below to run."""
 
+import os
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,7 +10,6 @@ from tempfile import TemporaryDirectory
 from timing import best_seconds, print_table, run_python
 
 FEATURES = 20
-SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 # In a process of its own, since a child's peak memory starts from its parent's.
 WRITE_TABLES = f"""
@@ -23,12 +24,28 @@ for lesson in (0, 1):
     frame["site"], frame["label"] = rng.choice(["north", "south", "east"], rows), y
     duckdb.from_df(frame).write_csv(f"{{folder}}/{{lesson}}.csv")
 """
-IMPORTS = "import numpy, safetensors.numpy, typer"
+WRITE_ORDERS = """
+import sys, duckdb, numpy as np, pandas as pd
+rng, rows = np.random.default_rng(0), int(sys.argv[2])
+frame = pd.DataFrame({
+    "OrderId": np.arange(rows),
+    "reference": [f"C{number}" for number in rng.integers(2**63, size=rows)],
+    "placed": pd.Timestamp("2023") + pd.to_timedelta(np.sort(rng.integers(6e7, size=rows)), "s"),
+    "amount": rng.lognormal(3, 1, rows).round(2),
+    "score": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)),
+    "age": rng.integers(18, 90, rows),
+    "town": rng.choice([f"Town {number}, Süd" for number in range(300)], rows),
+    "plan": rng.choice(["basic", "plus", "pro"], rows),
+})
+frame["label"] = np.where((frame["amount"] > 30) ^ (frame["plan"] == "pro"), "yes", "no")
+duckdb.execute("SET enable_progress_bar = false")
+duckdb.from_df(frame).write_csv(f"{sys.argv[1]}/0.csv", na_rep="NA")
+"""
 PANDAS_READ = "import sys, pandas; pandas.read_csv(sys.argv[1])"
 
 
-def best(*arguments, rounds):
-    return min(run_python(*arguments) for _ in range(rounds))
+def shown(cost):
+    return "{:.2f} s, {:,.0f} MB".format(*cost)
 
 
 def tables(folder):
@@ -36,23 +53,63 @@ def tables(folder):
     for rows in (1_000, 100_000, 1_000_000):
         run_python("-c", WRITE_TABLES, folder, rows)
         model, first, second = folder / f"{rows}.safetensors", folder / "0.csv", folder / "1.csv"
-        rounds = 5 if rows == 1_000 else 3
+        commands = [("learn", first), ("learn", second), ("predict", first), ("evaluate", first)]
         costs = [
-            run_python("-m", "slowwave", "learn", model, first),
-            run_python("-m", "slowwave", "learn", model, second),
-            best("-m", "slowwave", "predict", model, first, rounds=rounds),
-            best("-c", PANDAS_READ, first, rounds=rounds),
-            best("-c", IMPORTS, rounds=rounds),
+            run_python("-m", "slowwave", command, model, *rest)
+            for command, *rest in [*commands, ("show",), ("forget", 0)]
         ]
-        table.append([f"{rows:,}", *(f"{s:.2f} s, {mb:,.0f} MB" for s, mb in costs)])
+        table.append([f"{rows:,}", *map(shown, costs)])
+    others = (f"`{command}`" for command in ("predict", "evaluate", "show", "forget"))
     print_table(
         f"Whole commands on a CSV file of {FEATURES} numbers and a category: time, peak memory",
-        ["Rows", "First `learn`", "Second `learn`", "`predict`", "`pandas.read_csv`", "Imports"],
+        ["Rows", "First `learn`", "Second `learn`", *others],
+        table,
+    )
+    print("\nEach is a new process, with five classes a lesson.")
+
+
+def predict(folder):
+    table = []
+    for name, writer in {"The same table": WRITE_TABLES, "Orders": WRITE_ORDERS}.items():
+        model, data = folder / f"{name}.safetensors", folder / "0.csv"
+        run_python("-c", writer, folder, 20_000)
+        run_python("-m", "slowwave", "learn", model, data)
+        run_python("-c", writer, folder, 1_000_000)
+        commands = [("-m", "slowwave", "predict", model, data), ("-c", PANDAS_READ, data)]
+        rounds = [[run_python(*command) for command in commands] for _ in range(4)]
+        ours, plain = map(min, zip(*rounds, strict=True))
+        table.append([name, shown(ours), shown(plain), f"{ours[0] / plain[0]:.1f}x"])
+    print_table(
+        "Predicting on a million rows of CSV, beside only reading them",
+        ["Data", "`predict`", "`pandas.read_csv`", "Ratio"],
         table,
     )
     print(
-        "\nEach is a new process, with five classes a lesson. The last two columns are floors: "
-        "reading the file with pandas, and importing NumPy, safetensors and Typer."
+        "\nEach is a new process, and the best of four. The orders have two identifiers, a time, "
+        "three numbers with gaps, and two columns of categories."
+    )
+
+
+def busy(folder):
+    run_python("-c", WRITE_TABLES, folder, 1_000)
+    model, cores = folder / "model.safetensors", os.cpu_count()
+
+    def learn(threads):
+        model.unlink(missing_ok=True)
+        command = [sys.executable, "-m", "slowwave", "learn", model, folder / "0.csv"]
+        limit = {"OMP_NUM_THREADS": str(threads)}
+        subprocess.run(command, env=os.environ | limit, stdout=subprocess.DEVNULL, check=True)
+
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(cores)]
+    try:
+        every, one = best_seconds(partial(learn, cores), partial(learn, 1), rounds=4)
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+    print_table(
+        "A first `learn` of 1,000 rows, while other programs keep every core busy",
+        ["With a thread for each core", "With one thread", "Ratio"],
+        [[f"{every:.2f} s", f"{one:.2f} s", f"{every / one:.2f}x"]],
     )
 
 
@@ -84,8 +141,6 @@ def workbooks(folder):
 
 
 def encoders(folder):
-    import os
-
     import pandas as pd
     import torch
     from PIL import Image
@@ -97,21 +152,21 @@ def encoders(folder):
     from slowwave.data.readers.images import DEFAULT_BACKBONE
 
     data = Path(os.environ["SLOWWAVE_DATA"])
-    queries = pd.read_csv(data / "banking77/test.csv")["text"].sample(640, random_state=0).tolist()
+    queries = pd.read_csv(data / "banking77/test.csv")["text"].sample(256, random_state=0).tolist()
     lines = (data / "text/wikitext2-valid.txt").read_text(encoding="utf-8").splitlines()
-    paragraphs = [line for line in lines if len(line) > 200][:96]
+    paragraphs = [line for line in lines if len(line) > 200][:64]
     pixels = (255 * sets.load("cifar-10").test.x[:32]).astype("uint8").reshape(-1, 3, 32, 32)
     images = [Image.fromarray(one.transpose(1, 2, 0)) for one in pixels]
-    text, image = TextBackbone(SMALL_ENCODER), Backbone(DEFAULT_BACKBONE)
+    text, image = TextBackbone(), Backbone(DEFAULT_BACKBONE)
     tokenizer = AutoTokenizer.from_pretrained(text.name)
     processor = AutoImageProcessor.from_pretrained(image.name)
 
     def tokens(batch):
-        return tokenizer(batch, padding=True, truncation=True, max_length=256, return_tensors="pt")
+        return tokenizer(batch, padding=True, truncation=True, max_length=384, return_tensors="pt")
 
     cases = {
-        "640 Banking77 queries": (text, queries, tokens),
-        "96 Wikipedia paragraphs": (text, paragraphs, tokens),
+        "256 Banking77 queries": (text, queries, tokens),
+        "64 Wikipedia paragraphs": (text, paragraphs, tokens),
         "32 images of 224 pixels": (image, images, lambda b: processor(b, return_tensors="pt")),
     }
     table = []
@@ -125,13 +180,14 @@ def encoders(folder):
         ours, plain = best_seconds(partial(backbone.features, items), loop, rounds=2)
         table.append([name, f"{ours:.2f} s", f"{plain:.2f} s", f"{plain / ours:.1f}x"])
     print_table(
-        "Encoding with all-MiniLM-L6-v2 and dinov2-small",
+        "Encoding with the default backbones, all-mpnet-base-v2 and dinov2-small",
         ["Input", "slowwave", "transformers in batches of 32", "Gain"],
         table,
     )
 
 
 if __name__ == "__main__":
-    for topic in sys.argv[1:] or ["tables", "workbooks", "encoders"]:
+    topics = {topic.__name__: topic for topic in (tables, predict, busy, workbooks, encoders)}
+    for name in sys.argv[1:] or topics:
         with TemporaryDirectory() as scratch:
-            {"tables": tables, "workbooks": workbooks, "encoders": encoders}[topic](Path(scratch))
+            topics[name](Path(scratch))

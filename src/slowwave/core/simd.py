@@ -37,7 +37,7 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A part of compiled functions that allocates nothing, and so need not count references."""
     options = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, extending.register_jitable(**options)(function))  # type: ignore[no-untyped-call]
+    return extending.register_jitable(**options)(function)
 
 
 def has_bfloat16_products() -> bool:

@@ -1,9 +1,13 @@
 """Dates and times as people write them. A time zone is dropped, so a time stays the local one."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 ORDERS = ("dmy", "mdy", "ymd")
 MONTHS = "january february march april may june july august september october november december"
@@ -15,6 +19,9 @@ UNORDERED = re.compile(r"\D*\d\d?([-/])\d\d?\1\d\d(\d\d)?(?!\d)")
 UNIX_TIME = re.compile(r"(1\d{9})(\d{3})?")
 """In seconds or milliseconds, from 2001 to 2033."""
 
+_ISO_LINES = re.compile(
+    r"(?:[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?Z?)?\n)*+", re.ASCII
+)
 _TIME = re.compile(
     r"(?:^|[ t,_]+|,? at |(?<=\d{4}):)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
     r" ?(?:z|[a-z]{1,3}[ct])? ?(?:[+-]\d\d?(?::?\d\d)?)?(?=( \d{4})?$)"
@@ -54,6 +61,20 @@ def seconds(text: str, order: str) -> float | None:
             return float(clock)
     day = _day(text, order)
     return None if day is None else float((day - EPOCH.date()).days * SECONDS_PER_DAY + clock)
+
+
+def iso_seconds(texts: Sequence[str]) -> NDArray[np.float64] | None:
+    """As `seconds` but many times faster, if all are written as 2025-01-31 14:30:00 is.
+
+    >>> iso_seconds(["1970-01-02T13:00:00.5Z", "1970-01-03"]).tolist(), iso_seconds(["2025-02-30"])
+    ([133200.5, 172800.0], None)
+    """
+    lines = "\n".join([*texts, ""])
+    if lines.count("\n") == len(texts) and _ISO_LINES.fullmatch(lines):
+        with suppress(ValueError):
+            times = np.array(lines.replace("Z", "").splitlines(), "M8[us]")
+            return times.astype(np.int64) / 1e6
+    return None
 
 
 @lru_cache(maxsize=100_000)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 
 SPACES = " \t\n\r\0\u00a0\u200b\u202f\u3000\ufeff"
@@ -92,6 +92,7 @@ def escape_formula(text: str) -> str:
     return f"'{text}" if runs and not re.fullmatch(number_pattern("."), text) else text
 
 
+@lru_cache(maxsize=100_000)
 def category_key(text: str) -> str:
     """What is left of a label or a category once a spreadsheet or a typist has had it.
 

@@ -46,7 +46,9 @@ class CategoryEncoder:
     def encode(self, records: Records, out: Block) -> None:
         """A missing or unknown category is all 0."""
         for (words, codes, block), column in zip(self._parts(out), records.categories, strict=True):
-            block[:] = codes[np.array([*look_up(words, column.values), -1])[column.codes]]
+            own = codes[[*look_up(words, column.values), -1]]
+            # Each input's values lie together in `out`, so it is filled an input at a time.
+            own.T.take(column.codes, 1, block.T, mode="wrap")
 
     def snap(self, dreams: Block) -> None:
         """The nearest code alone would favour common categories, so their shares are kept."""

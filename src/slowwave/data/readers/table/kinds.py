@@ -123,7 +123,7 @@ def _kind(name: str, parts: list[Column]) -> Kind:
         )
 
     def distinct() -> int:
-        return np.unique(np.concatenate(arrays or [[]])).size + np.unique(filled).size
+        return np.unique(np.concatenate(arrays or [np.empty(0)])).size + np.unique(filled).size
 
     # One cell such as 1O5 is a slip, to be reported. Many are codes, or values like 3+ and 16 GB.
     slips = max(0.05, 1.5 / cells)

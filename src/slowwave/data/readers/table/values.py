@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,10 @@ class ValueReader:
         """Seconds since 1970."""
         if not isinstance(column, Coded) and column.dtype.kind == "M":
             return np.asarray((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-        times = _parsed(as_text(column), partial(dates.seconds, order=self._orders[0]))
+        text = as_text(column)
+        if (known := dates.iso_seconds(text.values.tolist())) is not None:
+            return np.append(known, np.nan)[text.codes]
+        times = _parsed(text, partial(dates.seconds, order=self._orders[0]))
         return self._checked(times, column, place, rows_before, "a date or a time like the others")
 
     def _checked(
@@ -83,7 +87,9 @@ class ValueReader:
                 return
 
     def _settle_order(self, cells: Iterable[str]) -> None:
-        self._days |= dict.fromkeys(day[0] for day in map(dates.UNORDERED.match, cells) if day)
+        self._days |= dict.fromkeys(
+            day[0] for day in filter(None, map(dates.UNORDERED.match, cells))
+        )
         unread = {
             order: sum(dates.seconds(day, order) is None for day in self._days)
             for order in self._orders
@@ -93,7 +99,7 @@ class ValueReader:
 
 def _texts(chunks: list[Chunk], places: list[int]) -> Iterable[str]:
     columns = (chunk[place] for chunk in chunks for place in places)
-    return (cell for column in columns if isinstance(column, Coded) for cell in column.values)
+    return chain.from_iterable(one.values for one in columns if isinstance(one, Coded))
 
 
 def _parsed(column: Coded, parse: Callable[[str], float | None]) -> NDArray[np.float64]:
