@@ -1,6 +1,7 @@
 """Free text, through tiny encoders with random weights."""
 
 import json
+from email.message import EmailMessage
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from slowwave import ContinualClassifier
 from slowwave.core.errors import DownloadError
 from slowwave.data.encoders import text as encoders
 from slowwave.data.encoders.text import TextBackbone, cached_features
+from slowwave.data.readers.files import read
+from slowwave.data.records import Options
 
 TOPICS = {
     "money": ["invoice", "refund", "payment", "charge"],
@@ -67,6 +70,23 @@ def test_pickled_weights_are_refused(tmp_path):
     (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
     with pytest.raises(DownloadError, match="safetensors weights"):
         TextBackbone(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [("plain", "Zwölf € zurück"), ("html", "<style>p{}</style><p>Zwölf &euro; zurück")],
+)
+def test_an_email_is_its_subject_and_body(bert, tmp_path, monkeypatch, kind, body):
+    message = EmailMessage()
+    message["Received"], message["Subject"] = "from a.example by b.example", "Gebühr"
+    message.set_content(body, kind, cte="base64")
+    message.add_attachment(b"\xff" * 99, "application", "pdf")
+    (tmp_path / "money").mkdir()
+    (tmp_path / "money" / "1.eml").write_bytes(bytes(message))
+    seen = []
+    monkeypatch.setattr(TextBackbone, "features", lambda _, t: seen.extend(t) or np.ones((2, 32)))
+    read(tmp_path, Options(backbone=bert))
+    assert seen[0] == "Gebühr\nZwölf € zurück"
 
 
 def test_lessons_from_a_table_a_folder_and_json_lines(slowwave, bert, tmp_path):

@@ -101,6 +101,12 @@ def test_a_model_answers_as_before_and_learns_on(name, slowwave, tmp_path):
         assert answers.astype(str).str.endswith(str(label)).mean() > 0.9
 
 
+def test_a_model_forgets_its_first_class():
+    classifier = sw.ContinualClassifier.load("model-table.safetensors")
+    first, *others = classifier.model_.labels
+    assert classifier.forget([first]).model_.labels == others
+
+
 def test_cached_features_are_used():
     [path] = Path("cache/features").iterdir()
     features = as_features(subjects.pictures(), "backbone", 28)

@@ -112,7 +112,8 @@ class ClassSummary:
         if fields["version"] == 1:
             pairs = zip(source.mixtures.values(), arrays["recalls"].tolist(), strict=True)
             records = [ClassRecord.from_version_1(one.samples, *recalls) for one, recalls in pairs]
-            return cls(point, source, dict(zip(labels, records, strict=True)), tasks=1)
+            known = dict(zip(labels, records, strict=True))
+            return cls(point, source, known, outputs=1 + max(labels, default=-1), tasks=1)
         records = [ClassRecord(*row) for row in arrays["records"].tolist()]
         return cls(
             point,

@@ -1,7 +1,11 @@
 """A folder of text files, with one subfolder per class. It counts as a table of one column."""
 
+import email.policy
+import html
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +18,8 @@ from slowwave.data.records import Layout, Options, Records
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml", "")
 FILES_PER_CHUNK = 5_000
+MESSAGE_BYTES = 1_000_000
+MARKUP = re.compile(r"<(style|script)\b.*?(</\1>|\Z)|<[^<>]*>", re.IGNORECASE | re.DOTALL)
 
 
 def read_texts(
@@ -40,5 +46,23 @@ def read_texts(
 
 
 def _beginning(path: Path, encoding: str) -> str:
+    if path.suffix.lower() == ".eml":
+        return _message(path, encoding)[:MOST_CHARACTERS]
     with open_text(path, encoding) as file:
         return file.read(MOST_CHARACTERS)[:MOST_CHARACTERS]
+
+
+def _message(path: Path, encoding: str) -> str:
+    """An email's subject and body. Its other headers alone would fill what an encoder reads."""
+    with path.open("rb") as file:
+        message = email.message_from_bytes(file.read(MESSAGE_BYTES), policy=email.policy.default)
+    text = ""
+    if (body := message.get_body(("plain", "html"))) is not None:
+        content = cast(bytes, body.get_payload(decode=True))
+        try:
+            text = content.decode(body.get_content_charset(encoding), "replace")
+        except LookupError as error:
+            raise InputError(f"{path} cannot be read: {error}.") from error
+        if body.get_content_subtype() == "html":
+            text = " ".join(html.unescape(MARKUP.sub(" ", text)).split())
+    return f"{message.get('subject', '')}\n{text}"
