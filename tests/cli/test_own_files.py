@@ -106,6 +106,27 @@ def test_a_respelled_label_never_takes_its_twins_place(run, tmp_path):
     assert "now knows 3 classes" in run("learn model capitals.csv --alike distinct")
 
 
+def test_alike_same_also_joins_the_spellings_of_one_file(run):
+    write("a.csv", {"Spam": (0, 0), "ham": (9, 9), "spam": (0, 0)})
+    assert "--alike same would" in run("learn apart a.csv")
+    assert "knows 2 classes" in run("learn model a.csv --alike same")
+    assert "knows 2 classes" in run("learn model a.csv --alike same")
+    assert "100.0% of 60" in run("evaluate model a.csv --alike same")
+
+
+def test_amounts_are_no_labels(run, tmp_path):
+    (tmp_path / "a.csv").write_text("a,label\n" + "".join(f"{n % 3},{n}.25\n" for n in range(30)))
+    with pytest.raises(SystemExit, match=r"amounts such as 0\.25, and not classes"):
+        run("learn model a.csv")
+
+
+def test_a_lesson_of_known_classes_points_out_odd_columns(run, tmp_path):
+    (tmp_path / "a.csv").write_text("mass,site,label\n" + "1.5,n,x\n2.5,s,y\n" * 10)
+    (tmp_path / "b.csv").write_text("mass,site,label\n" + "1500,,x\n2500,,y\n" * 10)
+    run("learn model a.csv --categorical site")
+    assert re.search("'mass' lies far outside.*\n.*'site' is empty", run("learn model b.csv"))
+
+
 def test_a_column_in_other_units_or_empty_gets_a_warning(slowwave, tmp_path):
     model, data = tmp_path / "model", tmp_path / "data.csv"
     write(data, {"x": (5, 5), "y": (9, 5)})

@@ -198,6 +198,11 @@ def test_a_forgotten_class_stays_away_and_can_be_taught_anew():
         classifier.forget(list("abcd"))
 
 
+def test_only_none_and_nan_are_missing_labels():
+    x, y = blobs(["NA", "EU", None], [[0, 0, 0], [9, 0, 0], [0, 9, 0]])
+    assert small().fit(x, y).classes_.tolist() == ["EU", "NA"]
+
+
 def test_categories_that_were_never_taught_warn_and_abbreviations_stop():
     frame = pd.DataFrame({"sex": ["Female", "Male"] * 20})
     classifier = small().fit(frame, ["f", "m"] * 20)

@@ -15,18 +15,23 @@ from threadpoolctl import threadpool_limits
 
 from slowwave.cli.predictions import PredictionWriter, Predictor
 from slowwave.cli.scores import scores
-from slowwave.cli.summaries import lesson_summary
+from slowwave.cli.summaries import MOST_WARNINGS, lesson_summary
 from slowwave.core.errors import InputError
 from slowwave.data.readers.files import read, read_in_chunks
 from slowwave.data.records import Options, Records
-from slowwave.estimators.continual.checks import Alike, ColumnWatch, with_known_spellings
+from slowwave.estimators.continual.checks import (
+    Alike,
+    ColumnWatch,
+    check_not_amounts,
+    with_known_spellings,
+    with_one_spelling,
+)
 from slowwave.estimators.continual.labels import outputs_for
 from slowwave.estimators.continual.model_file import Model, taking_turns
 from slowwave.estimators.continual.settings import Hyperparameters
 
 T = TypeVar("T")
 
-MOST_WARNINGS = 5
 WORKERS = 2
 COMPILED_FROM = 20_000_000
 """In a file of fewer bytes, the compiled model saves less time than Numba takes to load."""
@@ -42,10 +47,13 @@ def learn_file(
         old = Model.load(model_path) if model_path.expanduser().exists() else None
         records = read(data, options, old.layout if old else None)
         rows, records = len(records), records.with_labels(old.labels if old else ())
+        check_not_amounts(records)
         if old:
             watch = ColumnWatch(old, alike)
             records = watch.add(with_known_spellings(old, records, alike))
             watch.check(SAY_ALIKE)
+        elif alike == "same":
+            records = with_one_spelling(records, [])
         # PyTorch takes seconds to load, which a faulty file should not have to wait for.
         from slowwave.estimators.continual.training import teach
 
@@ -110,7 +118,7 @@ def _predictor(model: Model, data: Path) -> Predictor:
 
 def _warn(watch: ColumnWatch) -> None:
     watch.check(SAY_ALIKE)
-    for warning in [*islice(watch.odd_numbers(), MOST_WARNINGS), *watch.unknown_categories()]:
+    for warning in [*islice(watch.odd_columns(), MOST_WARNINGS), *watch.unknown_categories()]:
         print(f"Warning: {warning}", file=sys.stderr)
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_CONFUSIONS = 5
 MOST_COLUMNS = 200
+MOST_WARNINGS = 5
 REASONS = {"identifier": "identifiers", "empty": "empty", "ignored": "asked", "": "not taught"}
 
 
@@ -44,6 +46,11 @@ def lesson_summary(
     table = _table([row if known else row[:4] for row in rows], 2)
     columns = _new_categories(old, model) if old else _inputs(model.layout)
     notes = [*_figures(lesson, unlabelled), *columns, *_left_out(model, records), *_twins(lesson)]
+    # New classes may well lie far from the old, or lack a column.
+    if old and known == len(model.labels):
+        watch = ColumnWatch(old, "distinct")
+        watch.add(records)
+        notes += islice(watch.odd_columns(), MOST_WARNINGS)
     return "\n".join([title, "", *table, "", *notes])
 
 
@@ -140,7 +147,10 @@ def _twins(lesson: "LessonReport") -> Iterator[str]:
     for output, label in enumerate(lesson.labels):
         twin = first_spelling.setdefault(category_key(str(label)), output)
         if twin != output and output >= len(lesson.before):
-            yield f"{label!r} and {lesson.labels[twin]!r} look alike, and are now two classes."
+            yield (
+                f"{label!r} and {lesson.labels[twin]!r} look alike, and are now two classes. "
+                "--alike same would have made them one."
+            )
 
 
 def _named(kind: str, names: list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from slowwave.core.errors import InputError, listed
 from slowwave.data.encoders.category import CategoryEncoder, look_up
 from slowwave.data.encoders.numeric import NumericEncoder
 from slowwave.data.records import FEWEST_ROWS, Coded, Records
-from slowwave.data.spelling import category_key, is_missing
+from slowwave.data.spelling import category_key, is_missing, read_number
 from slowwave.estimators.continual.model_file import Model
 
 Alike = Literal["same", "distinct"]
@@ -19,6 +19,30 @@ APART = 1.0
 """In encoded units, which are about standard deviations."""
 SAMPLE_ROWS = 1_000
 MOST_STRANGERS = 100
+FEW_CLASSES = 20
+
+
+def check_not_amounts(records: Records) -> None:
+    """Refuse labels that are measurements, each of which would become a class of its own."""
+    assert records.labels is not None
+    labels = list(map(str, records.labels.values))
+    if len(labels) > max(FEW_CLASSES, len(records) / 2):
+        amounts = [read_number(label, "," if "," in label else ".") for label in labels]
+        if None not in amounts and any(amount % 1 for amount in amounts if amount):
+            raise InputError(
+                f"The labels are amounts such as {labels[0]}, and not classes: {len(labels):,} "
+                f"differ in {len(records):,} rows. Group them, or name another --label."
+            )
+
+
+def with_one_spelling(records: Records, known: list[Any]) -> Records:
+    """Labels that look alike become one: the known spelling, or else the commonest."""
+    assert records.labels is not None
+    names, found = list(map(str, known)), list(map(str, records.labels.values))
+    by_rows = [found[place] for place in np.argsort(-records.labels.counts(), kind="stable")]
+    usual = {category_key(label): label for label in reversed([*names, *by_rows])}
+    chosen = [label if label in names else usual[category_key(label)] for label in found]
+    return records if chosen == found else _relabelled(records, chosen)
 
 
 def with_known_spellings(model: Model, records: Records, alike: Alike | None) -> Records:
@@ -28,6 +52,8 @@ def with_known_spellings(model: Model, records: Records, alike: Alike | None) ->
     `.0` is the same. For others the user must say, unless their rows are unlike the twin's.
     """
     assert records.labels is not None
+    if alike == "same":
+        return with_one_spelling(records, model.labels)
     known, found = list(map(str, model.labels)), list(map(str, records.labels.values))
     absent = {category_key(label): label for label in sorted(set(known) - set(found))}
     new = set(found) - set(known)
@@ -37,15 +63,19 @@ def with_known_spellings(model: Model, records: Records, alike: Alike | None) ->
     for place, label in enumerate(found):
         if (twin := twins.get(label)) is None:
             continue
-        if alike == "same" or label.removesuffix(".0") == twin.removesuffix(".0"):
+        if label.removesuffix(".0") == twin.removesuffix(".0"):
             found[place] = twin
         elif _resemble(model, records.take(records.labels.codes == place), known.index(twin)):
             raise InputError(
                 f"The label {label!r} is new, but it and its rows look like the model's {twin!r}. "
                 "Say which it is, with --alike same or --alike distinct."
             )
-    respelled = Coded.of(np.array(found))
-    return replace(records, labels=respelled.take(records.labels.codes))
+    return _relabelled(records, found)
+
+
+def _relabelled(records: Records, labels: list[str]) -> Records:
+    assert records.labels is not None
+    return replace(records, labels=Coded.of(np.array(labels)).take(records.labels.codes))
 
 
 def _resemble(model: Model, rows: Records, output: int) -> bool:
@@ -112,13 +142,16 @@ class ColumnWatch:
                 pairs = listed([f"{value!r} for {twin!r}" for value, twin in twins.items()])
                 raise InputError(f"Column {name!r} seems to be respelled: it has {pairs}. {remedy}")
 
-    def odd_numbers(self) -> Iterator[str]:
+    def odd_columns(self) -> Iterator[str]:
         for index, name in enumerate(self._layout.numeric):
             if self._far[index] > self._sampled / 2:
                 taught = f"{self._low[index]:.3g} to {self._high[index]:.3g}"
                 yield f"Column {name!r} lies far outside the {taught} taught. Other units?"
             elif not self._filled[index]:
                 yield f"Column {name!r} is empty, and its usual value stands in."
+        for index, name in enumerate(self._layout.categorical):
+            if self._words[index] and not self._known[index] + self._unknown[index]:
+                yield f"Column {name!r} is empty."
 
     def unknown_categories(self) -> Iterator[str]:
         for index, name in enumerate(self._layout.categorical):

@@ -151,11 +151,12 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         records = self._records(X, old.layout if old else None)
         layout, name = records.layout, getattr(y, "name", None)
         if layout.kind == "table" and layout.label is None and isinstance(name, str):
-            layout = replace(layout, label=name)
+            layout = replace(layout, label=None if name in layout.columns else name)
         labels = _labels(y)
         check_consistent_length(records.numbers, labels.codes)
         records = replace(records, layout=layout, labels=labels)
-        records = records.with_labels(old.labels if old else ())
+        # In Python a missing label is None or NaN, so a string such as "NA" is meant as a class.
+        records = records.with_labels(set(labels.values.tolist()))
         if old:
             _watched(old, records)
         seed = self.random_state
