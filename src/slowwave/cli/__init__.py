@@ -1,5 +1,7 @@
 """The `slowwave` command: one short module per subcommand, each importing its work late."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -51,11 +53,16 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand in ("learn", "predict", "evaluate", "show", "forget"):
+        # Their imports make many objects and no garbage. Searching those again and again, and once
+        # more at the exit, would take a fifth of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
 
 
 def main() -> None:

@@ -65,8 +65,9 @@ class InputEncoder:
     def extend(self, records: Records) -> "InputEncoder":
         return InputEncoder([part.extend(records) for part in self.parts])
 
-    def encode(self, records: Records) -> Inputs:
-        inputs = np.zeros((len(records), self.width), np.float32, order="F")
+    def encode(self, records: Records, out: Inputs | None = None) -> Inputs:
+        """`out`, if given, holds zeros."""
+        inputs = np.zeros((len(records), self.width), np.float32, "F") if out is None else out
         for part, block in self._blocks(inputs):
             part.encode(records, block)
         return inputs

@@ -37,11 +37,12 @@ class CompiledModel:
         """As `Model.in_chunks` gives them in float32."""
         rows = 1 + VALUES_PER_CHUNK // (self._encoder.width + self._classes)
         for start in range(0, len(records), rows):
-            encoded = self._encoder.encode(records.take(slice(start, start + rows))).T
-            inputs = np.ascontiguousarray(np.pad(encoded, [(0, 0), (0, -encoded.shape[1] % WIDTH)]))
+            part = records.take(slice(start, start + rows))
+            inputs = np.zeros((self._encoder.width, len(part) + -len(part) % WIDTH), np.float32)
+            self._encoder.encode(part, out=inputs.T[: len(part)])
             scores = np.empty((self._classes, inputs.shape[1]), np.float32)
             _forward(inputs, *self._rescaling, self._weights, self._sizes, scores)
-            yield softmax(scores[:, : encoded.shape[1]]).T
+            yield softmax(scores[:, : len(part)]).T
 
 
 def _in_groups(layer: Layer) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slowwave.core.simd import compiled, inlined
+from slowwave.core.simd import WIDTH, compiled, inlined, load, lowest_bit, nonzero
 from slowwave.data.readers.table.cells import Chunk, Column, coded
 from slowwave.data.records import Coded
 from slowwave.data.spelling import is_missing
@@ -37,7 +37,7 @@ def plain_columns(
 def _columns(
     block: str, separator: str, mark: str | None, header: list[str], as_typed: Collection[int]
 ) -> Chunk | None:
-    text = np.frombuffer(block.encode(), np.uint8)
+    text = np.frombuffer(block.encode() + bytes(WIDTH), np.uint8)
     edges = _edges(text, ord(separator))
     width = 1 + max(place for place, name in enumerate(header) if name)
     stored = int((text[edges[1 : len(header) + 2]] == NEWLINE).argmax()) + 1
@@ -82,14 +82,18 @@ def _columns(
 
 @compiled
 def _edges(text: Array, separator: int) -> Array:
-    """Cell n lies between the bytes `edges[n]` and `edges[n + 1]`."""
-    edges, count, is_outside = np.empty(len(text) + 2, np.int32), np.uint64(1), True
+    """Cell n lies between the bytes `edges[n]` and `edges[n + 1]`. `text` ends in padding."""
+    edges, count, is_outside = np.empty(len(text), np.int32), np.uintp(1), True
     edges[0] = -1
-    # With no branch, since the processor could not foresee where a cell ends.
-    for place, byte in enumerate(text):
-        edges[count] = place
-        is_outside ^= byte == QUOTE
-        count += np.uint64((byte == NEWLINE) | ((byte == separator) & is_outside))
+    for start in range(0, len(text) - WIDTH, WIDTH):
+        lanes = load(text, start)
+        quotes, newlines = ~nonzero(lanes ^ QUOTE), ~nonzero(lanes ^ NEWLINE)
+        marks = quotes | newlines | ~nonzero(lanes ^ separator)
+        while marks:
+            first = marks & -marks
+            is_outside ^= (first & quotes) != 0
+            edges[count], marks = start + lowest_bit(marks), marks ^ first
+            count += np.uintp((first & newlines != 0) | (is_outside & (first & quotes == 0)))
     return edges[:count]
 
 
