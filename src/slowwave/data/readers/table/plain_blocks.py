@@ -107,11 +107,13 @@ def _read_numbers(text: Array, edges: Array, mark: int, numbers: Array) -> bool:
     for row in range(rows):
         for place in range(width):
             cell = row * width + place
-            if (text[edges[cell + 1]] == NEWLINE) != (place == width - 1):
+            if (_at(text, _at(edges, cell + 1)) == NEWLINE) != (place == width - 1):
                 return False
             start, end = _content(text, edges, cell)
             numbers[place, row] = value = _number(text, start, end, mark)
-            if value == np.inf and not _has_sound_quotes(text, edges[cell] + 1, edges[cell + 1]):
+            if value == np.inf and not _has_sound_quotes(
+                text, _at(edges, cell) + 1, _at(edges, cell + 1)
+            ):
                 return False
     return True
 
@@ -119,14 +121,14 @@ def _read_numbers(text: Array, edges: Array, mark: int, numbers: Array) -> bool:
 @inlined
 def _content(text: Array, edges: Array, cell: int) -> tuple[int, int]:
     """Where a cell starts and ends, without the quotes and spaces around it."""
-    start, end = edges[cell] + 1, edges[cell + 1] + 0
-    while start < end and text[start] == SPACE:
+    start, end = _at(edges, cell) + 1, _at(edges, cell + 1)
+    while start < end and _at(text, start) == SPACE:
         start += 1
-    if end - start > 1 and text[start] == QUOTE == text[end - 1]:
+    if end - start > 1 and _at(text, start) == QUOTE == _at(text, end - 1):
         start, end = start + 1, end - 1
-    while start < end and (text[start] == SPACE or text[start] == TAB):
+    while start < end and (_at(text, start) == SPACE or _at(text, start) == TAB):
         start += 1
-    while start < end and (text[end - 1] == SPACE or text[end - 1] == TAB):
+    while start < end and (_at(text, end - 1) == SPACE or _at(text, end - 1) == TAB):
         end -= 1
     return start, end
 
@@ -134,14 +136,14 @@ def _content(text: Array, edges: Array, cell: int) -> tuple[int, int]:
 @inlined
 def _has_sound_quotes(text: Array, start: int, end: int) -> bool:
     """Whether a cell has no quotes, or lies within a pair and has any others doubled."""
-    while start < end and text[start] == SPACE:
+    while start < end and _at(text, start) == SPACE:
         start += 1
-    is_quoted = end - start > 1 and text[start] == QUOTE == text[end - 1]
+    is_quoted = end - start > 1 and _at(text, start) == QUOTE == _at(text, end - 1)
     place, end = start + is_quoted, end - is_quoted
     while place < end:
-        if text[place] == QUOTE:
+        if _at(text, place) == QUOTE:
             place += 1
-            if not is_quoted or place == end or text[place] != QUOTE:
+            if not is_quoted or place == end or _at(text, place) != QUOTE:
                 return False
         place += 1
     return True
@@ -151,32 +153,32 @@ def _has_sound_quotes(text: Array, start: int, end: int) -> bool:
 def _number(text: Array, start: int, end: int, mark: int) -> float:
     if start == end:
         return np.nan
-    first = start + ((text[start] == MINUS) | (text[start] == PLUS))
+    first = start + ((_at(text, start) == MINUS) | (_at(text, start) == PLUS))
     value, place = _digits(text, first, 0.0)
     digits, power = place - first, 0
-    if text[place] == mark and place < end:
+    if _at(text, place) == mark and place < end:
         value, after = _digits(text, place + 1, value)
         digits, power, place = digits + after - place - 1, place + 1 - after, after
     elif digits > EXACT_DIGITS:
         return np.inf
-    if text[place] | SPACE == EXPONENT and place < end:
-        first = place + 1 + ((text[place + 1] == MINUS) | (text[place + 1] == PLUS))
+    if _at(text, place) | SPACE == EXPONENT and place < end:
+        first = place + 1 + ((_at(text, place + 1) == MINUS) | (_at(text, place + 1) == PLUS))
         exponent, after = _digits(text, first, 0.0)
         if after == first:
             return np.inf
-        power += int(min(exponent, 999)) * (-1 if text[place + 1] == MINUS else 1)
+        power += int(min(exponent, 999)) * (-1 if _at(text, place + 1) == MINUS else 1)
         place = after
     if place != end or not digits or abs(power) >= len(POWERS_OF_TEN):
         return np.inf
     value = value * POWERS_OF_TEN[power] if power > 0 else value / POWERS_OF_TEN[-power]
-    return float(value * (1 - 2 * (text[start] == MINUS)))
+    return float(value * (1 - 2 * (_at(text, start) == MINUS)))
 
 
 @inlined
 def _digits(text: Array, place: int, value: float) -> tuple[float, int]:
     """`value` with the digits from here on appended, and the place after them."""
-    while ZERO <= text[np.uint64(place)] <= NINE:
-        value, place = 10 * value + (text[np.uint64(place)] - ZERO), place + 1
+    while ZERO <= _at(text, place) <= NINE:
+        value, place = 10 * value + (_at(text, place) - ZERO), place + 1
     return value, place
 
 
@@ -193,8 +195,8 @@ def _distinct(text: Array, edges: Array, cells: Array) -> tuple[Array, Array]:
         if place == end:
             continue
         while place < end:
-            joined[free], digest = text[place], (digest ^ text[place]) * np.uint64(FNV_PRIME)
-            free, place = free + 1, place + 1 + (text[place] == QUOTE)
+            joined[free], digest = _at(text, place), (digest ^ text[place]) * np.uint64(FNV_PRIME)
+            free, place = free + 1, place + 1 + (_at(text, place) == QUOTE)
         joined[free], slot = 0, np.intp(digest % np.uint64(size))
         while slots[slot] >= 0 and not _same(joined, starts[slots[slot]], starts[count]):
             slot = (slot + 1) % size
@@ -209,3 +211,9 @@ def _same(joined: Array, one: int, other: int) -> bool:
     while joined[one] and joined[one] == joined[other]:
         one, other = one + 1, other + 1
     return bool(joined[one] == joined[other])
+
+
+@inlined
+def _at(array: Array, place: int) -> int:
+    """`array[place]`, without the test for a negative place, which takes a fifth of the time."""
+    return np.intp(array[np.uintp(place)])  # type: ignore[return-value]
