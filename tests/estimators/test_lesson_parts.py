@@ -46,6 +46,26 @@ def test_the_compiled_model_gives_numpys_probabilities(hidden, monkeypatch):
     np.testing.assert_allclose(found, np.vstack([*model.in_chunks(records, np.float64)]), atol=1e-5)
 
 
+@pytest.mark.parametrize(("is_clean", "real_share"), [(False, 0.2), (True, 3 / 7)])
+def test_real_rows_gain_on_a_clean_table_and_classes_keep_their_shares(is_clean, real_share):
+    class Old(Dreams):
+        def __init__(self):
+            self.counts, self._random = {0: 400, 1: 400}, np.random.default_rng(0)
+
+        def of_class(self, output, count):
+            return np.full((count, 1), output, np.float32)
+
+    y = torch.tensor([0] * 100 + [1] * 1100)
+    x, taught = torch.full((1200, 1), 9.0), torch.ones(2, dtype=bool)
+    teacher, generator = lambda x: 50 * torch.hstack([1 - x, x]), torch.Generator().manual_seed(0)
+    curriculum = Curriculum(x, y, taught, Old(), teacher, None, generator, is_clean)
+    x, targets, _ = curriculum.sample(torch.arange(1200), 20_000)
+    assert targets.mean(0).tolist() == pytest.approx([0.25, 0.75], abs=0.01)
+    assert targets[x[:, 0] == 9, 0].sum() / targets[:, 0].sum() == pytest.approx(
+        real_share, abs=0.01
+    )
+
+
 def test_a_jump_between_close_values_gets_a_step_and_a_trend_none():
     random = np.random.default_rng(0)
     x = (random.integers(0, 32, (5000, 2)) / 16).astype(np.float32)

@@ -37,7 +37,8 @@ class Curriculum:
     that network's errors would add up from lesson to lesson.
 
     On a clean table, the earlier network errs for want of rows, and dreams would hold the new one
-    to those errors. So there the label always counts half, and real rows outweigh dreams.
+    to those errors. So there real rows outweigh dreams, and a taught class's label counts too: as
+    much as the lesson's share of that class's rows, up to half. A small lesson thus changes little.
 
     A network that saw real rows of some classes and only dreams of others would learn to spot
     dreams, and give every real row to the new classes. So the loss of a real row is split, by
@@ -94,7 +95,8 @@ class Curriculum:
         x, y, counts = self.x[rows], self.y[rows], self.y.bincount(minlength=len(self.taught))
         # Whatever real rows gain, their class's dreams lose, so that the class keeps its share.
         worth = DREAMS_PER_ROW if self.is_clean else 1
-        boosts = self.boosts() / (1 + (worth - 1) * counts / self.counts.clamp(min=1)).float()
+        fresh = (counts / self.counts.clamp(min=1)).float()
+        boosts = self.boosts() / (1 + (worth - 1) * fresh)
         weight = boosts * (worth * share / drawn)
         dreamt = weight * (counts / (counts + ROWS_LIKE_DREAMS)).float() * bool(self.new)
         parts = [Batch(x, weight * self._one_hot(y), -dreamt[y])]
@@ -108,8 +110,8 @@ class Curriculum:
             with torch.no_grad():
                 answers = self.teacher(x).softmax(1)
             answers = functional.pad(answers, (0, len(self.taught) - answers.shape[1]))
-            is_trusted = self.taught[y, None] & (not self.is_clean)
-            answers = answers.where(is_trusted, (answers + self._one_hot(y)) / 2)
+            doubts = (fresh * self.is_clean).where(self.taught, 0.5).clamp(max=0.5)
+            answers = answers.lerp(self._one_hot(y), doubts[y, None])
             scale = sum(boosted.values()) / self.total / (1 - drawn)
             parts.append(Batch(x, answers * scale, x.new_zeros(len(x))))
         return Batch(*map(torch.cat, zip(*parts, strict=True)))
