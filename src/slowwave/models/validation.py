@@ -38,7 +38,7 @@ def check_shape(samples: Tensor, shape: list[int], at: str | None) -> None:
 
 
 def check_values(rows: Tensor, at: str | None) -> None:
-    if not rows.abs().max() < LARGEST_VALUE:
+    if not (rows.amax() < LARGEST_VALUE and rows.amin() > -LARGEST_VALUE):
         place = f" where it reaches layer {at!r}" if at else ""
         raise InputError(
             f"The data has a NaN, an infinity or a value beyond {LARGEST_VALUE:g}{place}. "

@@ -26,12 +26,12 @@ class Clusters(NamedTuple):
         centres = self.centres @ matrix + shift
         return Clusters(self.counts, centres, matrix.T @ self.covariances @ matrix)
 
-    def merged(self, most: int) -> "Clusters":
-        """Join neighbours by Ward's rule until `most` are left and none is too small to keep."""
+    def merged(self, most: int, fewest: int = FEWEST_SAMPLES) -> "Clusters":
+        """Join neighbours by Ward's rule until `most` are left and none has under `fewest` rows."""
         clusters = self
         while len(clusters.counts) > 1:
             counts, centres, _ = clusters
-            too_small = counts < FEWEST_SAMPLES
+            too_small = counts < fewest
             if len(counts) <= most and not too_small.any():
                 break
             costs = torch.cdist(centres, centres) ** 2 / (1 / counts + 1 / counts[:, None])
@@ -40,6 +40,12 @@ class Clusters(NamedTuple):
                 costs[~too_small] = torch.inf
             clusters = clusters._joined(*divmod(int(costs.argmin()), len(counts)))
         return clusters
+
+    def resized(self, total: int) -> "Clusters":
+        """With counts in the same proportions, and without those that round to none."""
+        ends = self.counts.cumsum(0) * total // self.counts.sum()
+        counts = ends.diff(prepend=ends.new_zeros(1))
+        return Clusters(*(part[counts > 0] for part in self._replace(counts=counts)))
 
     def _joined(self, one: int, other: int) -> "Clusters":
         pair = Clusters(*(part[[one, other]] for part in self))
@@ -52,13 +58,16 @@ class Clusters(NamedTuple):
 
 def cluster(points: Tensor, count: int, generator: torch.Generator) -> Clusters:
     """Split rows into at most `count` clusters by k-means."""
-    centres = points[torch.randperm(len(points), generator=generator)[:count]]
+    means = points[torch.randperm(len(points), generator=generator)[:count]]
     for _ in range(K_MEANS_ROUNDS if count > 1 else 1):
-        nearest = torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2).min(1).indices
+        nearest = torch.addmm(means.square().sum(1), points, means.T, alpha=-2).min(1).indices
         _, members, counts = torch.unique(nearest, return_inverse=True, return_counts=True)
-        sums = points.new_zeros(len(counts), points.shape[1]).index_add_(0, members, points)
-        centres = sums / counts[:, None]
-    offsets = torch.split(
-        (points - centres[members])[members.argsort(stable=True)], counts.tolist()
-    )
-    return Clusters(counts, centres, torch.stack([rows.T @ rows / len(rows) for rows in offsets]))
+        means = centres(points, members)
+    offsets = torch.split((points - means[members])[members.argsort(stable=True)], counts.tolist())
+    return Clusters(counts, means, torch.stack([rows.T @ rows / len(rows) for rows in offsets]))
+
+
+def centres(rows: Tensor, places: Tensor) -> Tensor:
+    """The mean row of each group, where `places` numbers the groups from 0 with no gap."""
+    sizes = places.bincount()
+    return rows.new_zeros(len(sizes), rows.shape[1]).index_add_(0, places, rows) / sizes[:, None]

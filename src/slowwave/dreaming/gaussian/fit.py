@@ -1,5 +1,6 @@
 """The mixtures of all classes, gathered from a stream of batches in bounded memory."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from slowwave.core.errors import InputError
 from slowwave.dreaming.gaussian import influence
-from slowwave.dreaming.gaussian.budget import MEAN_AND_VARIANCE, Plan, plan
+from slowwave.dreaming.gaussian.budget import MEAN_AND_VARIANCE, RANK, Plan, plan
 from slowwave.dreaming.gaussian.layout import flattened, unflattened
 from slowwave.dreaming.gaussian.mixture import (
     FEWEST_SAMPLES,
@@ -28,6 +29,9 @@ HEADER_BYTES = 1500
 """Room for a file's list of arrays, so that the saved file keeps within the budget too."""
 
 WAITING_BYTES = 200_000_000
+THINNED_FROM, FEWEST_THINNED = 6_000_000, 5000
+"""A class with more values and rows than these has enough, and is sampled ever more thinly."""
+
 HEADROOM = 0.92
 """A class that must shrink goes a little further, so that not every new class shrinks it again."""
 
@@ -82,7 +86,8 @@ class Statistics(NamedTuple):
 class Gatherer:
     """Adds samples to the mixtures of their classes, leaving the given mixtures as they are.
 
-    Samples wait in one buffer, and are folded into the mixtures whenever it is full.
+    Samples wait in one buffer, and are folded into the mixtures whenever it is full. Of a very
+    large class only a random share gets in, and stands for the rest.
     `reserved` bytes of the budget are spent elsewhere, and the rest is shared by `ways` gatherers.
     """
 
@@ -98,16 +103,29 @@ class Gatherer:
         self._labels = torch.empty(capacity, dtype=torch.long)
         self._waiting = 0
         self._generator = torch.Generator().manual_seed(0)
+        self._folded = Counter[int]()
+        self._shares = torch.ones(1, dtype=torch.float32)
+        """Of each class's samples, the share that gets in. The last is for all higher labels."""
 
     def add(self, rows: Tensor, labels: Tensor) -> None:
         """Take in flat float32 samples."""
         while len(rows):
-            count = min(len(rows), len(self._rows) - self._waiting)
-            free = slice(self._waiting, self._waiting + count)
-            self._rows[free], self._labels[free] = rows[:count], labels[:count]
-            rows, labels, self._waiting = rows[count:], labels[count:], free.stop
+            room = len(self._rows) - self._waiting
+            taken = self._thinned(rows[:room], labels[:room])
+            free = slice(self._waiting, self._waiting + len(taken[0]))
+            self._rows[free], self._labels[free] = taken
+            rows, labels, self._waiting = rows[room:], labels[room:], free.stop
             if self._waiting == len(self._rows):
                 self._fold_waiting()
+
+    def _thinned(self, rows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        if len(self._shares) == 1:
+            return rows, labels
+        chosen = torch.rand(len(rows), generator=self._generator) < self._share_of(labels)
+        return rows[chosen], labels[chosen]
+
+    def _share_of(self, labels: Tensor) -> Tensor:
+        return self._shares[labels.clamp(max=len(self._shares) - 1)]
 
     def absorb(self, other: Statistics) -> None:
         """Take in the statistics of other samples, of the same features."""
@@ -145,17 +163,31 @@ class Gatherer:
                 self._fold_rows(label, rows, distinct)
         if small:
             self._fold_centres(small)
+        self._thin_large_classes()
+
+    def _thin_large_classes(self) -> None:
+        most = max(THINNED_FROM // self._features, FEWEST_THINNED)
+        if large := [label for label, count in self._folded.items() if count > most]:
+            self._shares = torch.ones(max(large) + 2, dtype=torch.float32)
+            self._shares[large] = most / torch.tensor([self._folded[label] for label in large])
 
     def _fold_rows(self, label: int, rows: Tensor, distinct: int) -> None:
         rows, bounds = influence.winsorised(rows)
         self._bounds = self._bounds.widened(torch.stack(bounds))
-        count = distinct + (self._mixtures[label].samples if label in self._mixtures else 0)
+        weight = round(distinct / float(self._share_of(torch.tensor(label))))
+        count = weight + (self._mixtures[label].samples if label in self._mixtures else 0)
         whole = plan(count, self._features, self._allowance())
         own = whole._replace(
             axes=min(whole.axes, distinct // SAMPLES_PER_DIRECTION),
-            components=max(1, round(whole.components * distinct / count)),
+            components=max(1, round(whole.components * weight / count)),
         )
-        self._fold(label, measure(rows, distinct, own, self._generator, count // distinct))
+        moments = measure(rows, distinct, own, self._generator, count // distinct)
+        if weight > distinct:
+            # A cluster's count must not vouch for more directions than its real rows can hide in.
+            clusters = moments.clusters.merged(own.components, SAMPLES_PER_DIRECTION * RANK)
+            moments = moments._replace(clusters=clusters.resized(weight))
+        self._folded[label] += weight
+        self._fold(label, moments)
 
     def _fold_centres(self, groups: dict[int, tuple[Tensor, int]]) -> None:
         """Of a group too small to hide its rows, only a blurred centre is kept."""

@@ -51,10 +51,8 @@ def measure(
         if ordinary.all() or not refits_left or ordinary.sum() <= len(rows) / 2:
             break
         samples = samples[ordinary]
-    clusters = cluster(places, plan.components, generator)
     # Copies of a row give it weight, and are no more evidence.
-    counts = (clusters.counts.cumsum(0) * distinct // len(rows)).diff(prepend=torch.zeros(1).long())
-    clusters = Clusters(*(part[counts > 0] for part in clusters._replace(counts=counts)))
+    clusters = cluster(places, plan.components, generator).resized(distinct)
     return Moments(low + offset * unit, unit, rows.square_().mean(0), basis, clusters)
 
 
