@@ -11,6 +11,7 @@ from torch import Tensor
 from slowwave.consolidation.classification.evaluation import LabelledRows
 from slowwave.core.metrics import recall
 from slowwave.core.progress import log
+from slowwave.dreaming.gaussian.clusters import centres
 from slowwave.dreaming.gaussian.transport import Transport
 from slowwave.models.logits import Logits
 
@@ -25,11 +26,13 @@ SHRINKAGE = 0.01
 
 
 class Choice(NamedTuple):
-    """The share to keep, the map into its features, and each class's recall if nothing is done."""
+    """The share to keep, the map into its features, each class's recall if nothing is done, and
+    the harm that the classes to come are spared."""
 
     place: int
     transport: Transport | None
     recall: NDArray[np.float64]
+    spared: float
 
 
 def choose_share(
@@ -60,17 +63,26 @@ def choose_share(
         accuracies.append(priors @ recall(_cross_validated(train, test, truth), truth)[classes])
 
     as_it_is = recall(logits.of_many(test).argmax(1), truth)[classes]
-    # Earlier classes show what a change does to classes that it was not trained on. Without any,
-    # the outputs still to be taught are taken to lose as much as the task's own classes gain.
-    weight = 1 if dreams else 2 * len(classes) / logits.split.outputs - 1
-    best = 0
-    for index, accuracy in enumerate(accuracies):
-        best = index if max(weight, 0) * (accuracy - accuracies[best]) > LEAST_GAIN else best
+    # Earlier classes show what a change does to classes that it was not trained on.
+    to_come = 0 if dreams else logits.split.outputs / len(classes) - 1
+    harms = _unseen_harms(max(accuracies) - accuracies[0], to_come)
+    promised, best = accuracies - harms, 0
+    for index, accuracy in enumerate(promised):
+        best = index if accuracy - promised[best] > (0 if to_come else LEAST_GAIN) else best
     has_evidence = dreams or len(classes) == logits.split.outputs
     if has_evidence and priors @ as_it_is > max(accuracies) - SLACK:
         best = len(real) - 1
     log.info("Accuracy expected for the shares %s: %s", SHARES, np.round(accuracies, 3))
-    return Choice(best, transports[best], as_it_is)
+    return Choice(best, transports[best], as_it_is, float(harms[-1] - harms[best]))
+
+
+def _unseen_harms(own_gain: float, to_come: float) -> NDArray[np.float64]:
+    """What each share costs the classes to come, with so many for each of the task's own.
+
+    The whole change is taken to cost each as much as the task's own classes gain. Pretraining left
+    them near an optimum, so a share of the change costs them that share squared.
+    """
+    return np.square(SHARES) * to_come * own_gain
 
 
 def _cross_validated(train: Tensor, test: Tensor, labels: Tensor) -> Tensor:
@@ -85,12 +97,6 @@ def _cross_validated(train: Tensor, test: Tensor, labels: Tensor) -> Tensor:
         scores = test[half].double() @ weights - (means.T * weights).sum(0) / 2
         answers[half] = classes[scores.argmax(1)]
     return answers
-
-
-def centres(rows: Tensor, places: Tensor) -> Tensor:
-    """The mean row of each group, where `places` numbers the groups from 0 with no gap."""
-    sizes = places.bincount()
-    return rows.new_zeros(len(sizes), rows.shape[1]).index_add_(0, places, rows) / sizes[:, None]
 
 
 def shrunk_covariance(deviations: Tensor, shrinkage: float = SHRINKAGE) -> Tensor:

@@ -12,13 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from slowwave.consolidation.classification.evaluation import LabelledRows
-from slowwave.consolidation.classification.following import centres, shrunk_covariance
+from slowwave.consolidation.classification.following import shrunk_covariance
 from slowwave.consolidation.classification.observing import empty_summary, observe
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.classification.summary import BACKBONE, ClassSummary
 from slowwave.core.errors import InputError
 from slowwave.core.metrics import recall
 from slowwave.core.storage import Arrays, State, with_prefix
+from slowwave.dreaming.gaussian.clusters import centres
 from slowwave.dreaming.gaussian.fit import Statistics
 from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES, normal
 from slowwave.models import backbone

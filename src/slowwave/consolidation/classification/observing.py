@@ -107,7 +107,7 @@ def _follow(
         old = complete(real[0], counts) if complete else old
         test = DreamTestSet(old.dreamer(0), list(old.records)) if old.records else None
         dreams = LabelledRows(test.dreams, test.labels) if test else None
-        index, transport, recall = choose_share(
+        index, transport, recall, spared = choose_share(
             Logits(split), dreams, real, counts + Counter(old.counts)
         )
         if transport and isinstance(old.source, Statistics):
@@ -122,7 +122,7 @@ def _follow(
     for (label, one), before in zip(new.records.items(), recall.tolist(), strict=True):
         best = before if one.first_task == old.tasks else one.recall
         records[label] = one._replace(recall=best, recall_before_downscaling=before)
-    return replace(new, records=records, downscaling=Downscaling(SHARES[index], seen))
+    return replace(new, records=records, downscaling=Downscaling(SHARES[index], seen, spared))
 
 
 def _chunks(stream: Batches) -> Iterator[list[tuple[Inputs, Tensor]]]:

@@ -26,10 +26,12 @@ BACKBONE = "backbone."
 
 
 class Downscaling(NamedTuple):
-    """The share of a task's change to keep, and the digest of the backbone with all of it."""
+    """The share of a task's change to keep, the digest of the backbone with all of it, and the
+    accuracy that the known classes may give up for the sake of classes to come."""
 
     share: float
     digest: str
+    spared: float = 0
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,8 @@ class ClassObjective:
             rows, labels = self._recent[0 if self._downscaling else -1]
             real, real_losses = self._marks(self._logits.of_many(rows), labels)
         # Real samples speak for their classes, and dreams for the rest.
-        believed = np.where(np.isnan(real), dreamt * self._ratios(logits is self._first), real)
+        ratios = self._ratios(as_trained=not validation.differ(logits, self._first))
+        believed = np.where(np.isnan(real), dreamt * ratios, real)
         accuracy = self.training.priors.numpy() @ believed
         loss = self.training.shares.numpy() @ np.where(np.isnan(real), losses, real_losses)
         due = bool(self._retire and not self._retire.is_done) + bool(self._downscaling)
@@ -146,7 +147,8 @@ class ClassObjective:
     def improves(self, new: ClassScore, old: ClassScore) -> bool:
         gain = new.accuracy - old.accuracy
         if new.due != old.due:
-            return new.due < old.due or gain >= LEAST_GAIN
+            spared = self.summary.downscaling.spared if self.summary.downscaling else 0
+            return new.due < old.due or gain - spared >= LEAST_GAIN
         if self._recent and not self._forgetting.is_real:  # Then dreams have nothing to add.
             gain = min(gain, float(np.nanmean(new.real - old.real)))
             return gain >= LEAST_GAIN
