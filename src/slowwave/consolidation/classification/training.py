@@ -48,6 +48,9 @@ RECIPE = Recipe(beta1=0.8, beta2=0.9, cool_down=0.6)
 DECAY_PER_STEP = 0.004
 """Of wide layers, at the usual rate's peak. It clears away what the last task overlearned."""
 
+SMOOTHING = 0.005
+"""Of the labels. Wide layers soon answer most dreams rightly, and would then learn nothing more."""
+
 ONE_HOT_ERROR = 0.3
 ONE_HOT_SHARPNESS, ONE_HOT_SMOOTHING = 4.0, 0.1
 """A model trained by squared error must keep its outputs near 1, or its next task may diverge."""
@@ -76,9 +79,13 @@ class DreamTraining:
         self.offsets[list(counts)] = (self.shares / self.priors).log().to(self.offsets)
 
     def loss(
-        self, dreams: Tensor, labels: Tensor, sharpness: float = 1, mode: FastProducts | None = None
+        self,
+        dreams: Tensor,
+        labels: Tensor,
+        sharpness: float = 1,
+        mode: FastProducts | None = None,
+        smoothing: float = 0,
     ) -> Tensor:
-        smoothing = 0.0
         if self._one_hot:
             sharpness, smoothing = sharpness * ONE_HOT_SHARPNESS, ONE_HOT_SMOOTHING
         scores = sharpness * self.logits(dreams, mode) + self.offsets
@@ -102,12 +109,11 @@ class DreamTraining:
         if not self._one_hot and (change := self._whitened_change()):
             return self._whitened(plan, change)
         mode = Preconditioned(self.split.parameters.values())
-        # A lone head has no hidden units to clear, and decay would only make it timid.
-        linears = self.split.weights(self.split.trace.linears)
-        decaying = mode.weights & {*linears} if len(linears) > 1 else set()
+        decaying = mode.weights & {*self.split.weights(self.split.trace.linears)}
         decay = DECAY_PER_STEP / plan.learning_rate * self._in_use(decaying)
         return plan._replace(
-            loss=partial(self.loss, mode=mode), recipe=RECIPE._replace(decay=decay)
+            loss=partial(self.loss, mode=mode, smoothing=SMOOTHING * bool(decaying)),
+            recipe=RECIPE._replace(decay=decay),
         )
 
     def _in_use(self, weights: Collection[Tensor]) -> Rate:
@@ -170,6 +176,9 @@ class DreamTraining:
         count = sum(weight.numel() for weight in weights)
         usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
         actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
+        if len(self.split.trace.linears) == 1:  # A lone head must grow to suit short features.
+            length = float(self.dreamer.draw(2)[0].norm(dim=1).median())
+            actual = max(actual, 1 / length if length else 0)
         return float(max(usual, actual / 4))
 
 

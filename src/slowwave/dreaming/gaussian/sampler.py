@@ -20,6 +20,9 @@ WIDENING = 0.35
 """Dreams to train on are up to so much wider, since a fit to fewer samples than there are features
 misses much of where new samples fall."""
 
+BLEND = 0.3
+"""With fewer samples than features, each also moves up to this share of the way to another."""
+
 SHARPENING_ROUNDS = 10
 MOST_STRETCH = 4.0
 POOL_VALUES = 1 << 22
@@ -77,6 +80,8 @@ class Dreamer:
         pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
         ends = max(pool, size + 1) * shares.double().cumsum(0) / shares.sum()
         noises = cycle(self._static(4 * size).chunk(4))
+        samples = torch.tensor([self._mixtures[label].samples for label in self.classes])
+        reach = BLEND * (1 - samples.float() / self.features).clamp(min=0)
         while True:
             # Rounding at a random offset gives even the rarest class its share in the long run.
             offset = torch.rand((), generator=self._generator, dtype=torch.float64)
@@ -87,6 +92,11 @@ class Dreamer:
             )
             labels = torch.tensor(self.classes).repeat_interleave(counts)
             order = torch.randperm(len(labels), generator=self._generator)
+            if reach.any():
+                blends = torch.rand(len(labels), 1, generator=self._generator, dtype=torch.float32)
+                blends *= reach.repeat_interleave(counts)[:, None]
+                dreams.lerp_(dreams.index_select(0, order), blends)
+                order = torch.randperm(len(labels), generator=self._generator)
             for rows in order[: len(order) // size * size].view(-1, size):
                 yield dreams.index_select(0, rows).add_(next(noises)), labels[rows]
 
