@@ -206,18 +206,33 @@ def test_only_trained_or_named_outputs_are_adopted(school):
     assert trained.classes == [0, 1, 2, 3, 8, 9]
 
 
-@pytest.mark.parametrize(("classes", "kept"), [(2, False), (10, True)])
+@pytest.mark.parametrize(("classes", "least", "most"), [(2, 0, 0.2), (10, 0.5, 1)])
 def test_a_narrow_first_task_cannot_vouch_for_its_change_to_a_pretrained_model(
-    school, classes, kept
+    school, classes, least, most
 ):
     model = nn.Sequential(nn.Linear(64, 8), nn.Tanh(), nn.Linear(8, 10))
     memory, first = sw.Memory.of(model), model[0].weight.clone()
     data = X[classes > Y], Y[classes > Y]
     school.train(model, *data, steps=100)
+    change = (model[0].weight - first).norm()
     memory.observe(model, data)
     with warnings.catch_warnings(action="ignore", category=sw.SleepWarning):
         sw.sleep(model, memory)
-    assert model[0].weight.equal(first) != kept
+    assert least <= round(((model[0].weight - first).norm() / change).item(), 3) <= most
+
+
+def test_a_first_task_gives_up_some_accuracy_for_the_classes_to_come(school, tmp_path):
+    model = nn.Sequential(nn.Linear(64, 6), nn.BatchNorm1d(6), nn.Tanh(), nn.Linear(6, 10))
+    memory, pair = sw.Memory.of(model), (Y == 3) | (Y == 8)
+    data = X[pair], (Y[pair] == 8).long()
+    school.train(model, *data, steps=100)
+    memory.observe(model, data)
+    memory.save(tmp_path / "memory")
+    report = sw.sleep(model, sw.Memory.load(tmp_path / "memory"))
+    assert report.accuracy[1] < report.accuracy[0] - 0.005
+    assert [stage.kept for stage in report.stages] == [True, True]
+    assert report.status == "mended"
+    assert not model[1].running_mean.any()
 
 
 @pytest.mark.parametrize("trainable", [True, False])

@@ -18,6 +18,7 @@ import slowwave as sw
 from slowwave.consolidation.classification.records import ClassRecord
 from slowwave.consolidation.classification.verdict import Calibration
 from slowwave.consolidation.objectives.base import NightOptions
+from slowwave.consolidation.stages.base import StageOutcome
 from slowwave.data import sets
 
 pytestmark = pytest.mark.filterwarnings("error::slowwave.SleepWarning")
@@ -289,3 +290,31 @@ def test_a_loss_is_seen_however_large_the_logits(school, forgetful, scale):
         model[2].bias *= scale
     assert sw.sleep(model, memory).changed
     assert school.accuracy(model, *school.samples(seed=1)) > 0.9
+
+
+def test_a_stage_that_changes_nothing_is_not_kept(forgetful):
+    class Idle:
+        name = "idle"
+
+        def run(self, context):
+            return StageOutcome({}, {})
+
+    model, memory = forgetful
+    for label, record in memory.summary.records.items():
+        memory.summary.records[label] = record._replace(trained_ratio=0.8, slept_ratio=1)
+    with pytest.warns(sw.SleepWarning):
+        assert not sw.sleep(model, memory, stages=[Idle()]).changed
+
+
+def test_a_faint_head_on_short_features_learns_to_be_sure(school):
+    def samples(*classes, seed=0):
+        x, y = school.samples(classes, shape=(256,), seed=seed)
+        return nn.functional.normalize(x), y
+
+    model, memory = nn.Linear(256, 4), sw.Memory()
+    for classes in ([0, 1], [2, 3]):
+        school.train(model, *samples(*classes), steps=10, rate=0.001)
+        memory.observe(model, samples(*classes))
+    sw.sleep(model, memory, force=True)
+    x, y = samples(0, 1, 2, 3, seed=1)
+    assert nn.functional.cross_entropy(model(x), y) < 0.005

@@ -147,6 +147,37 @@ def test_a_long_stream_is_folded_as_it_comes(monkeypatch, room):
     assert mixtures[2].mean.numpy() == pytest.approx(samples[2::3].mean(0) + 2, abs=1e-4)
 
 
+def test_a_very_large_class_is_sampled_and_its_parts_keep_their_weight(monkeypatch):
+    read = []
+
+    def measure(samples, *rest, real=fit.measure):
+        read.append(len(samples))
+        return real(samples, *rest)
+
+    monkeypatch.setattr(fit, "WAITING_BYTES", 2_000_000)
+    monkeypatch.setattr(fit, "THINNED_FROM", 0)
+    monkeypatch.setattr(fit, "measure", measure)
+    samples, labels = correlated(80_000, 4), (np.arange(80_000) % 400 == 0).astype(int)
+    samples[60_000:] += 8  # The last quarter, of which fewest rows are read, is unlike the rest.
+    mixtures, dreamer = gather((samples, labels))
+    large, spread = samples[labels == 0], samples.std(0)
+    assert sum(read) < 25_000
+    assert mixtures[0].samples == pytest.approx(len(large), rel=0.03)
+    assert mixtures[0].mean.numpy() / spread == pytest.approx(large.mean(0) / spread, abs=0.04)
+    assert dreamer.of_class(0, 20_000).std(0).numpy() == pytest.approx(spread, rel=0.05)
+    assert mixtures[1].samples == 200
+
+
+@pytest.mark.parametrize(("rows", "blended"), [(30, True), (400, False)])
+def test_dreams_to_train_on_are_blended_if_samples_are_fewer_than_features(rows, blended):
+    labels = np.arange(2 * rows) % 2
+    samples = np.random.default_rng(0).normal(size=(2 * rows, 300)) + 20 * labels[:, None]
+    dreams, labels = next(gather((samples, labels))[1].batches(512))
+    way = dreams[labels == 0].mean(1) / 20
+    assert (way.max() > 0.2) == blended
+    assert way.max() < 0.35
+
+
 def test_batches_come_in_the_shares_asked_for_however_rare():
     _, dreamer = gather((correlated(100, 5), 0), (correlated(20, 5), 7))
     batches = dreamer.batches(10, torch.tensor([0.998, 0.002]))

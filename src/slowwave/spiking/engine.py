@@ -70,12 +70,13 @@ def night(
         for spikes in read_spikes(input_spikes, matrices[0].shape[1], length, team):
             for layer in layers:
                 spikes = layer.run(spikes, team, keep_spikes)
-    return Night(
-        weights=matrices,
-        spikes=[layer.raster() for layer in layers if keep_spikes],
-        potentials=[layer.potentials.ravel()[: len(layer.weights)] for layer in layers],
-        spike_counts=[layer.spike_counts for layer in layers],
-    )
+        team.shutdown(wait=False)  # The helpers end while the result is put together.
+        return Night(
+            weights=matrices,
+            spikes=[layer.raster() for layer in layers if keep_spikes],
+            potentials=[layer.potentials.ravel()[: len(layer.weights)] for layer in layers],
+            spike_counts=[layer.spike_counts for layer in layers],
+        )
 
 
 def _room_for(arrays: list[FloatArray]) -> list[FloatArray]:
