@@ -198,9 +198,10 @@ def test_a_forgotten_class_stays_away_and_can_be_taught_anew():
         classifier.forget(list("abcd"))
 
 
-def test_only_none_and_nan_are_missing_labels():
+def test_a_label_such_as_na_is_not_left_out_in_silence():
     x, y = blobs(["NA", "EU", None], [[0, 0, 0], [9, 0, 0], [0, 9, 0]])
-    assert small().fit(x, y).classes_.tolist() == ["EU", "NA"]
+    with pytest.warns(UserWarning, match="^60 rows are left out"):
+        assert small().fit(x, y).classes_.tolist() == ["EU"]
 
 
 def test_categories_that_were_never_taught_warn_and_abbreviations_stop():

@@ -155,8 +155,13 @@ class ContinualClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = _labels(y)
         check_consistent_length(records.numbers, labels.codes)
         records = replace(records, layout=layout, labels=labels)
-        # In Python a missing label is None or NaN, so a string such as "NA" is meant as a class.
-        records = records.with_labels(set(labels.values.tolist()))
+        records = records.with_labels(old.labels if old else ())
+        if words := np.count_nonzero(labels.codes >= 0) - len(records):
+            warnings.warn(
+                f"{words:,} rows are left out, as from a file, since their label is a word such as "
+                "NA. If that is a class, give it another name.",
+                stacklevel=3,
+            )
         if old:
             _watched(old, records)
         seed = self.random_state
