@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from slowwave.data.encoders.encoder import InputEncoder
@@ -18,6 +18,7 @@ def words(values):
 
 
 @given(columns, columns)
+@example([1e-308], [0.0])
 def test_a_later_lesson_changes_no_earlier_row_and_keeps_order(first, second):
     early = InputEncoder().extend(numbers(first))
     late = early.extend(numbers(second))

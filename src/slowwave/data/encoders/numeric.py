@@ -27,6 +27,8 @@ FEWEST_FOR_QUANTILES = 3 * FEWEST_ROWS
 TAIL_OFFSETS = 2 * 4.0 ** np.array([0, 1, 2, 3, 5, 8, 16, 32, 64, 128, 256, 511])
 TAIL_RISES = np.array([2, 1, *[0.5] * 10])
 LARGEST = np.finfo(np.float64).max / 4
+SMALLEST = 1e-280
+"""Smaller values count as 0. Between them, a piece's slope could overflow."""
 
 Knots = NDArray[np.float64]
 
@@ -80,6 +82,7 @@ class NumericEncoder:
 
 def _extend(knots: Knots, column: NDArray[Any]) -> Knots:
     values = column[~np.isnan(column)].astype(np.float64).clip(-LARGEST, LARGEST)
+    values[abs(values) < SMALLEST] = 0
     if not values.size:
         return knots
     if is_first := not knots.size:
