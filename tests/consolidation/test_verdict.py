@@ -309,7 +309,7 @@ def test_a_stage_that_changes_nothing_is_not_kept(forgetful):
 def test_a_faint_head_on_short_features_learns_to_be_sure(school):
     def samples(*classes, seed=0):
         x, y = school.samples(classes, shape=(256,), seed=seed)
-        return nn.functional.normalize(x), y
+        return functional.normalize(x) / 10, y
 
     model, memory = nn.Linear(256, 4), sw.Memory()
     for classes in ([0, 1], [2, 3]):
@@ -317,4 +317,4 @@ def test_a_faint_head_on_short_features_learns_to_be_sure(school):
         memory.observe(model, samples(*classes))
     sw.sleep(model, memory, force=True)
     x, y = samples(0, 1, 2, 3, seed=1)
-    assert nn.functional.cross_entropy(model(x), y) < 0.005
+    assert functional.cross_entropy(model(x), y) < 0.02

@@ -16,8 +16,9 @@ from slowwave.dreaming.gaussian.transport import Transport
 from slowwave.models.logits import Logits
 
 SHARES = (0.0, 0.2, 0.5, 1.0)
-LEAST_GAIN = 0.02
-"""More of the change is kept only if that promises so much more accuracy."""
+LEAST_GAIN = 0.04
+"""More of the change is kept only if that promises so much more accuracy. A linear map cannot show
+old classes being drawn towards the new ones, so a promise of two points can be a real loss."""
 
 SLACK = 0.02
 """A model within so much accuracy of a new head on the best backbone has lost nothing."""
