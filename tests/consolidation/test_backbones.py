@@ -194,6 +194,14 @@ def test_a_model_whose_data_is_gone_is_adopted(school, build, inputs, least, tmp
     assert school.accuracy(model, *TEST) > least
 
 
+def test_unlabelled_inputs_that_the_model_doubts_are_left_out():
+    model = nn.Linear(4, 4, bias=False)
+    model.weight.data = 9 * torch.eye(4)
+    inputs = torch.cat([torch.eye(4).repeat(20, 1), torch.zeros(30, 4)]) + 0.01 * torch.rand(110, 4)
+    mixtures = sw.Memory.of(model, inputs=inputs).summary.inputs.mixtures
+    assert [one.samples for one in mixtures.values()] == [20] * 4
+
+
 def test_only_trained_or_named_outputs_are_adopted(school):
     model = network()
     untrained, named = sw.Memory.of(model), sw.Memory.of(model, classes=[0])

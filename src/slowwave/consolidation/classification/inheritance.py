@@ -83,7 +83,10 @@ class Inheritance:
             picked = picks_a_token(model, few(first), name)
             for batch in chain([first], stream):
                 rows = tap(model, batch, name or None, picked)[0].to("cpu", torch.float32)
-                gatherer.add(rows, _logits(head, rows).argmax(1))
+                sureness, labels = _logits(head, rows).softmax(1).max(1)
+                # An input of a class that the model lacks would blur the class it is taken for.
+                known_class = sureness >= sureness.median() / 2
+                gatherer.add(rows[known_class], labels[known_class])
             statistics = gatherer.finish()
         return cls(name, head, backbone.movable(model, others), known, statistics)
 
