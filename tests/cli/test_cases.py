@@ -43,6 +43,13 @@ def test_an_identifier(run, shared):
     assert run("evaluate", "identifier/test", "--json") >= 100 * midway
 
 
+@pytest.mark.xfail(reason="It scores 93 to 95 by seed, as rows beside the boundary fall.")
+def test_an_identifier_scores_as_logistic_regression_does(run):
+    run("learn", "identifier/a")
+    run("learn", "identifier/b")
+    assert run("evaluate", "identifier/test", "--json") >= 94
+
+
 def test_a_label_with_a_full_stop(run):
     run("learn", "label-with-stop/a")
     assert "--alike" in run("learn", "label-with-stop/b", status=1)
