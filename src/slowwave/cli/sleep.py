@@ -30,7 +30,7 @@ def sleep(
     ] = None,
     balance: Annotated[
         float | None,
-        Option(help="Near 0 keeps more of the new task, near 1 more of the old. By default 0.3."),
+        Option(help="Near 0 keeps more of the new task, near 1 more of the old. By default 0.35."),
     ] = None,
     effort: Annotated[float, Option(help="Scales the dreams, the steps and the time.")] = 1,
     prompt: Annotated[

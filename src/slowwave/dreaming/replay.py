@@ -22,13 +22,17 @@ class Recipe(NamedTuple):
     decay: Rate = 0.0
 
 
+class Optimiser(Protocol):
+    def step(self, grads: Sequence[Tensor], rate: Rate) -> None: ...
+
+
 class Checkpoint(Protocol):
     """Lets a replay that was killed go on where it was."""
 
-    def restore(self, adam: Adam) -> int:
-        """Bring back the weights and Adam's state, if any were saved, and give the steps done."""
+    def restore(self, optimiser: Any) -> int:
+        """Bring back the weights and the optimiser, if they were saved, and give the steps done."""
 
-    def save(self, adam: Adam, done: int) -> None:
+    def save(self, optimiser: Any, done: int) -> None:
         """Called after each step."""
 
 
@@ -42,17 +46,18 @@ def replay(
     warm_up: int = WARM_UP_STEPS,
     recipe: Recipe = Recipe(),  # noqa: B008
     progress: bool = False,
+    optimiser: Optimiser | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> None:
-    """Take Adam steps on `loss(*batch)`, at a rate that warms up and then falls to zero."""
-    adam = Adam(parameters, recipe.beta2, recipe.beta1, recipe.decay)
-    done = checkpoint.restore(adam) if checkpoint else 0
+    """Step on `loss(*batch)`, by default with Adam, at a rate that warms up and falls to zero."""
+    optimiser = optimiser or Adam(parameters, recipe.beta2, recipe.beta1, recipe.decay)
+    done = checkpoint.restore(optimiser) if checkpoint else 0
     batches = islice(batches, done, None)
     for step in track(range(done, steps), "Dream replay", progress):
         with torch.enable_grad():
             grads = torch.autograd.grad(loss(*next(batches)), parameters, materialize_grads=True)
         factor = min(1, (step + 1) / warm_up) * min(1, (1 - step / steps) / recipe.cool_down)
-        adam.step(grads, learning_rate * factor)
+        optimiser.step(grads, learning_rate * factor)
         del grads  # or two sets would be alive during the next step
         if checkpoint:
-            checkpoint.save(adam, step + 1)
+            checkpoint.save(optimiser, step + 1)

@@ -56,6 +56,11 @@ class Teacher(NamedTuple):
     def to(self, device: torch.device | str) -> "Teacher":
         return Teacher(*(field.to(device) for field in self))
 
+    def without(self, tokens: Tensor) -> "Teacher":
+        """To draw from: each position's token has no chance, unless no other has."""
+        others = self.weights * (self.tokens != tokens[:, None])
+        return self._replace(weights=others.where(others.any(1, keepdim=True), self.weights))
+
     def draw(self, generator: torch.Generator) -> Tensor:
         """One token for each position, from the whole distribution at temperature 1."""
         choice = torch.multinomial(self.weights.float(), 1, generator=generator)

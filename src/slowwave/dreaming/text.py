@@ -48,12 +48,15 @@ class Form(NamedTuple):
         bridge: In a dialogue, the tokens between question and answer. They are put in when the
             model ends its question, or when that has taken half of the length.
         temperature: Of the draws. The teacher is the model's own distribution at any temperature.
+        runs: Whether a token may come three times running. A small model can get stuck on one,
+            such as a line break, and distilgpt2 would spend a quarter of its dreams so.
     """
 
     length: int
     ends: Sequence[int]
     bridge: Sequence[int] = ()
     temperature: float = 1
+    runs: bool = True
 
 
 def write(
@@ -71,6 +74,9 @@ def write(
         teacher = source = Teacher.of(logits, generator)
         if form.temperature != 1:
             source = Teacher.of(logits.float() / form.temperature, generator)
+        if not form.runs and opened + step > 1:
+            earlier, last = tokens[rows, opened + step - 2 : opened + step].T
+            source = source.without(last.where(last == earlier, -1))
         drawn, alive = source.draw(generator), lengths[rows] > step
         teachers.append(teacher.rows(alive))
         owners.append(rows[alive])
@@ -107,7 +113,7 @@ def spliced(
     rows: list[Tensor] = []
     limits, limit, special = cycle(lengths), 0, torch.tensor(marks, dtype=torch.long)
     for dream in dreams:
-        tokens = _without_runs(dream.tokens)
+        tokens = dream.tokens
         if not rows or len(rows[-1]) + len(tokens) // 2 >= limit:
             limit = next(limits)
             rows.append(tokens[:limit])
@@ -117,13 +123,6 @@ def spliced(
             inner[0] = inner[-1] = False
             rows[-1] = row[~inner][:limit]
     return [Passage.real(row) for row in rows]
-
-
-def _without_runs(tokens: Tensor) -> Tensor:
-    """A small model can get stuck on one token, such as a line break. Two of a run are kept."""
-    stuck = torch.zeros_like(tokens, dtype=torch.bool)
-    stuck[2:] = (tokens[2:] == tokens[1:-1]) & (tokens[2:] == tokens[:-2])
-    return tokens[~stuck]
 
 
 def size_of(passages: Sequence[Passage]) -> int:

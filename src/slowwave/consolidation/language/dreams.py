@@ -17,7 +17,7 @@ from slowwave.models.language.processes import Processes
 from slowwave.models.language.tokens import Tokens
 
 # In tokens, at an effort of 1.
-OLD_TOKENS = 10_240
+OLD_TOKENS = 15_360
 NEW_TOKENS = 10_240
 HELD_OUT_TOKENS = 1536
 
@@ -105,7 +105,7 @@ class TextDreamer:
         From its start token alone a model returns to the same few subjects, so half of the dreams
         open with a random token.
         """
-        tokens, form = self.tokens, Form(SHORT, self.tokens.ends)
+        tokens, form = self.tokens, Form(SHORT, self.tokens.ends, runs=False)
         kinds = [self._anywhere, *([_one_of([tokens.start])] if tokens.start else [])]
         dreams = [one for kind in kinds for one in self._dream(kind, form, size / len(kinds))]
         longest = min(self.model.context, max(SHORT, size_of(dreams) // FEWEST_ROWS))

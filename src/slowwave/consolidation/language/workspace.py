@@ -15,9 +15,9 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from slowwave.core.errors import InputError, StorageError
-from slowwave.core.optimiser import Adam
 from slowwave.core.storage import Format
 from slowwave.models.forward import Snapshot
+from slowwave.models.language.whitening import WhitenedMomentum
 
 PLAN = Format("night in progress", 1)
 WORK = "night-in-progress"
@@ -77,24 +77,25 @@ class Workspace:
             path.replace(self.out / path.name)
 
     @torch.no_grad()
-    def restore(self, adam: Adam) -> int:
+    def restore(self, optimiser: WhitenedMomentum) -> int:
         if not self._replay.exists():
             return 0
         try:
             saved = safetensors.torch.load_file(self._replay)
-            for name, tensor in _state(adam).items():
-                tensor.copy_(saved[name])
+            for index, tensor in enumerate(optimiser.state()):
+                tensor.copy_(saved[str(index)])
+            done = int(saved["done"])
         except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
             raise StorageError(f"{self._replay} is damaged ({error}). Delete it.") from error
-        for parameter, weight in zip(adam.parameters, adam.weights, strict=True):
-            parameter.copy_(weight)
-        return int(adam.steps[0])
+        optimiser.round_off()
+        return done
 
-    def save(self, adam: Adam, done: int) -> None:
+    def save(self, optimiser: WhitenedMomentum, done: int) -> None:
         if not self._writes or (start := time.perf_counter()) < self._due:
             return
         draft = self._replay.with_suffix(".part")
-        safetensors.torch.save_file({n: t.contiguous() for n, t in _state(adam).items()}, draft)
+        state = {str(index): tensor.contiguous() for index, tensor in enumerate(optimiser.state())}
+        safetensors.torch.save_file(state | {"done": torch.tensor(done)}, draft)
         draft.replace(self._replay)
         now = time.perf_counter()
         self._due = now + max(SECONDS_BETWEEN_SAVES, (now - start) / MOST_TIME_SAVING)
@@ -121,8 +122,3 @@ class SnapshotOnDisk(Snapshot):
 
 def _bytes_of(tensor: Tensor) -> memoryview:
     return tensor.flatten().view(torch.uint8).numpy().data
-
-
-def _state(adam: Adam) -> dict[str, Tensor]:
-    kinds = ("weights", "means", "squares", "steps")
-    return {f"{kind}.{i}": tensor for kind in kinds for i, tensor in enumerate(getattr(adam, kind))}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from slowwave.consolidation.verdict import Report
 from slowwave.core.optimiser import Rate
-from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint, Recipe, replay
+from slowwave.dreaming.replay import WARM_UP_STEPS, Checkpoint, Optimiser, Recipe, replay
 from slowwave.models.batches import Adapter
 from slowwave.models.forward import Snapshot
 
@@ -48,6 +48,7 @@ class ReplayPlan(NamedTuple):
     parameters: Sequence[Tensor] | None = None
     warm_up: int = WARM_UP_STEPS
     recipe: Recipe = Recipe()
+    optimiser: Optimiser | None = None
     checkpoint: Checkpoint | None = None
     finish: Callable[[], None] = lambda: None
     """Moves what was learned into the model, if `parameters` are not its own."""
@@ -65,6 +66,7 @@ class ReplayPlan(NamedTuple):
             warm_up=self.warm_up,
             recipe=self.recipe,
             progress=progress,
+            optimiser=self.optimiser,
             checkpoint=self.checkpoint,
         )
         self.finish()

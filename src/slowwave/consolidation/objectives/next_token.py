@@ -1,5 +1,6 @@
 """The objective of a language model: to predict each next token as its teachers did."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -25,23 +26,25 @@ from slowwave.models.language.loss import divergences, loss
 from slowwave.models.language.samples import checked_prompts, continuations
 from slowwave.models.language.tokens import Tokens
 from slowwave.models.language.weights import Origins, fingerprint
+from slowwave.models.language.whitening import WhitenedMomentum, whiteners
 from slowwave.models.split import layer_of
 from slowwave.models.validation import check_trainable
 
 if TYPE_CHECKING:
     from slowwave.consolidation.language.summary import TextSummary
 
-STEPS = 32
-"""At an effort of 1. They read each dream about once."""
+STEPS = 48
+"""At an effort of 1. They read each of the base's dreams about once."""
 BATCH_TOKENS = 320
 """Of the base's dreams, and of each task."""
-RATE_PER_CHANGE = 0.07
-"""Adam's rate, as a share of how far the fine-tune moved a parameter."""
+RATE_PER_DISTANCE = 0.6
+"""The rate is this share of how far a parameter has to go, over the root of the steps."""
+WHITENING_TOKENS = 4096
 WARM_UP_SHARE = 0.1
 LOSS_SCALE = 256
 """Adam ignores it, and it keeps the gradients of float16 weights from vanishing."""
-BALANCE = 0.3
-"""A percent of the gain is worth over two of the forgetting."""
+BALANCE = 0.35
+"""A percent of the gain is worth about two of the forgetting."""
 MOST_ODDS = 2
 
 
@@ -87,7 +90,7 @@ class NextTokenObjective:
                 self._samples = {"base": self._continuations()} | self._samples
 
         # Each divergence counts as a share of what is at stake: the forgetting, and the gain.
-        forgetting = summary.processes.first(lambda: self._mean(old.held_out))
+        self._forgetting = forgetting = summary.processes.first(lambda: self._mean(old.held_out))
         stakes = base.new / forgetting if self._base and forgetting > SLIGHT else 1
         odds = balance / (1 - balance) * min(max(stakes, 1 / MOST_ODDS), MOST_ODDS)
         tasks = len(self.sources) - 1
@@ -131,15 +134,20 @@ class NextTokenObjective:
         changes = np.array([self._changes[name] for name in trained])
         usual = float(np.median(changes)) or 1.0
         steps, size = max(4, round(self._summary.effort * STEPS)), batch_size or BATCH_TOKENS
+        share = WHITENING_TOKENS / len(self.sources)
+        sample = [passage for one in self.sources for passage in first(one.training, share)]
+        found = whiteners(self.model, parameters, sample, self._options.progress)
+        processes.copy_first(part for one in found.values() for part in one[:2])
         return ReplayPlan(
             batch_loss,
             self._batches(size / processes.count),
             size,
             steps,
-            RATE_PER_CHANGE * usual,
+            RATE_PER_DISTANCE * usual * self._share_to_go() / steps**0.5,
             changes / usual,
             parameters=parameters,
             warm_up=max(1, round(WARM_UP_SHARE * steps)),
+            optimiser=WhitenedMomentum(parameters, found),
             checkpoint=self._summary.workspace,
         )
 
@@ -155,8 +163,7 @@ class NextTokenObjective:
         return score.forgotten > SLIGHT
 
     def improves(self, new: Divergences, old: Divergences) -> bool:
-        now, then = (np.dot([s.old, *s.earlier, s.new], self._weights) for s in (new, old))
-        return bool(now < then)
+        return self._weighted(new) < self._weighted(old)
 
     def report(
         self, before: Divergences, after: Divergences, runs: Sequence[StageRun]
@@ -168,6 +175,14 @@ class NextTokenObjective:
         }
         unsaved = self._summary.unsaved_tasks
         return TextSleepReport(self._base, before, after, runs, samples, unsaved)
+
+    def _weighted(self, score: Divergences) -> float:
+        return float(np.dot([score.old, *score.earlier, score.new], self._weights))
+
+    def _share_to_go(self) -> float:
+        """Of the way that the fine-tune went. A divergence grows as the square of a distance."""
+        left = max(0, self._weighted(self.score())) / max(SLIGHT, self._forgetting)
+        return math.sqrt(min(1, left))
 
     def _batches(self, size: float) -> Iterator[tuple[list[Passage], Tensor]]:
         random = np.random.default_rng([self._options.seed, self._summary.processes.rank])
