@@ -1,10 +1,13 @@
 """The memory that repairing a saved model takes for each parameter, on the CPU.
 
-The models are Llamas with random bfloat16 weights, and noise stands in for the fine-tune. The
-figure is the rise in the process's peak from 4 layers to 12, so what does not grow with the model
-drops out. The peak includes the pages of the checkpoints' files that the process has mapped.
+The models are Llamas with random bfloat16 weights, and noise stands in for the fine-tune. They have
+an eighth of the width of Llama 3 8B, and so the adapter's rank, the whitening directions and the
+tokens in a step are an eighth of the usual too. The figure is the rise in the process's peak from
+8 layers to 24, so what does not grow with the model drops out. The peak includes the pages of the
+checkpoints' files that the process has mapped.
 """
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -12,12 +15,12 @@ from tempfile import TemporaryDirectory
 
 from timing import print_table, run_python
 
-LAYERS = 4, 12
+LAYERS, SCALE = (8, 24), 8
 KINDS = {"whole": "Whole", "lora": "LoRA of rank 16"}
 SHAPE = {
     "vocab_size": 1024,
-    "hidden_size": 1024,
-    "intermediate_size": 3584,
+    "hidden_size": 4096 // SCALE,
+    "intermediate_size": 14336 // SCALE,
     "num_attention_heads": 8,
     "num_key_value_heads": 2,
     "max_position_embeddings": 16,
@@ -40,19 +43,22 @@ def make(root):
         tokenizer.save_pretrained(folder / "base")
         (folder / "parameters").write_text(str(base.num_parameters()))
         for kind in KINDS:
-            model = with_lora(base, 16, seed=0) if kind == "lora" else base
+            model = with_lora(base, 16 // SCALE, seed=0) if kind == "lora" else base
             for weight in model.parameters():
                 if weight.requires_grad:
-                    weight.data += 0.005 * torch.randn_like(weight)
+                    weight.data += 0.02 * torch.randn_like(weight)
             model.save_pretrained(folder / kind)
 
 
 def night(tuned):
     from slowwave.consolidation.language.repair import Repair
-    from slowwave.models.language import merging
+    from slowwave.consolidation.objectives import next_token
+    from slowwave.models.language import moments, whitening
 
     # As in a model of billions, the second moments then take a quarter of the weights' size.
-    merging.LEAST_MOMENT_BYTES = 0
+    moments.LEAST_MOMENT_BYTES = 0
+    whitening.DIRECTIONS //= SCALE
+    next_token.BATCH_TOKENS //= SCALE
     warnings.simplefilter("ignore")
     out, base = tuned.with_suffix(".slept"), str(tuned.with_name("base"))
     if not Repair(str(tuned), out, base, effort=0.01, prompts=[], device="cpu").run(print).stages:
@@ -60,6 +66,8 @@ def night(tuned):
 
 
 def main():
+    # glibc then gives freed tensors back at once, as it does with those of a large model.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = str(1 << 17)
     rows = []
     with TemporaryDirectory() as root:
         run_python(__file__, "make", root)

@@ -9,6 +9,7 @@ import transformers
 
 import slowwave as sw
 from slowwave.consolidation.verdict import SleepWarning
+from slowwave.models.language import batches
 from slowwave.models.language.batches import read_passages
 from slowwave.models.language.forward import CausalModel
 from slowwave.models.language.tokens import Tokens
@@ -229,6 +230,19 @@ def test_only_answers_count_as_real_text(tiny):
             [example], None, CausalModel(tiny.base()), Tokens(tokenizer), 99, 0
         )
         assert tokenizer.decode(passage.tokens[passage.positions + 1]) == counted
+
+
+def test_only_a_stretch_of_a_huge_document_is_tokenised(tiny, monkeypatch):
+    monkeypatch.setattr(batches, "MOST_CHARACTERS", 400)
+    text, model = " ".join(tiny.texts()), CausalModel(tiny.base())
+    passages = read_passages([text], None, model, Tokens(tiny.tokenizer()), 10_000, seed=0)
+    assert 90 < sum(len(passage.positions) for passage in passages) < 130
+
+
+def test_a_frozen_model_is_told_how_to_thaw(learned):
+    model, memory = learned()
+    with pytest.raises(sw.InputError, match="is_trainable=True"):
+        sw.sleep(model.requires_grad_(False), memory)
 
 
 def test_one_short_text_is_enough(learned):

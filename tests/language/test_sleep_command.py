@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import pytest
 import torch
 from peft import AutoPeftModelForCausalLM
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from slowwave.consolidation.language import workspace
@@ -52,7 +54,7 @@ def test_a_fine_tune_is_repaired_into_a_new_folder(tiny, pair, slowwave, tmp_pat
     before, options = contents(tuned, base), ("--data", data, "--prompt", "w50 w51", *QUICK)
     status, printed, said = slowwave("sleep", tuned, "--base", base, "--out", out, *options)
     assert status == 0
-    assert "will take about" in said
+    assert all(part in said for part in ("will take about", "train.jsonl: 400"))
     assert all(part in printed for part in ("loss on your text", "'w50 w51'", "slept", "mended"))
     undone, kept = shares(tiny, tuned, base, out)
     assert (undone > 0.7, kept > 0.9) == (True, True)
@@ -77,12 +79,36 @@ def test_an_adapter_with_added_tokens_comes_out_as_an_adapter(tiny, pair, slowwa
     assert (undone > 0.7, kept > 0.9) == (True, True)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"modules_to_save": ["wte", "lm_head"]},  # unties them
+        {"use_dora": True},
+        {"trainable_token_indices": [96, 97]},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_base_is_found_within_each_kind_of_adapter(tiny, slowwave, tmp_path, options):
+    model, tokenizer = tiny.base(), tiny.tokenizer()
+    base = save(tmp_path / "base", model, tokenizer)
+    if "trainable_token_indices" in options:
+        model.resize_token_embeddings(96 + tokenizer.add_tokens(["a", "b"]), mean_resizing=False)
+    model = tiny.train(tiny.with_lora(model, **options), tokenizer, tiny.texts(1), 10, 1e-2)
+    model.save_pretrained(tmp_path / "lora", save_embedding_layers=False)
+    _, printed, said = slowwave(
+        "sleep", tmp_path / "lora", "--base", base, "--out", tmp_path / "out", "--effort", 0.05
+    )
+    assert re.search(r"from the base, on its dreams +0\.00", printed), printed + said
+    assert "Downscale: kept" in printed
+
+
 DYING = """
 import os, runpy, signal
 from slowwave.consolidation.language import workspace
 
-def save(self, adam, done, save=workspace.Workspace.save):
-    save(self, adam, done)
+def save(self, optimiser, done, save=workspace.Workspace.save):
+    save(self, optimiser, done)
     if done == 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -99,7 +125,7 @@ def test_a_killed_night_resumes_to_the_same_weights(pair, slowwave, tmp_path, mo
     killed = subprocess.run([sys.executable, "-c", DYING, *map(str, command), tmp_path / "cut"])
     assert killed.returncode == -signal.SIGKILL
     assert [path.name for path in (tmp_path / "cut").iterdir()] == [workspace.WORK]
-    monkeypatch.setattr(Workspace, "save", lambda self, adam, done: steps.append(done))
+    monkeypatch.setattr(Workspace, "save", lambda self, optimiser, done: steps.append(done))
     assert "Going on" in slowwave(*command, tmp_path / "cut")[2]
     assert steps[0] == 4
     whole, cut = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "cut"))
@@ -119,22 +145,71 @@ def test_a_snapshot_on_disk_restores_any_weights_and_leaves_no_file(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_two_processes_that_accelerate_launches_share_a_night(tiny, pair, tmp_path):
+def launched(*command):
+    """In two processes. Without --multi_gpu, Accelerate needs MPI to start several."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    # Without --multi_gpu, Accelerate needs MPI to start several processes.
     launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
     address = ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
-    command = ["-m", "slowwave", "sleep", pair[0], "--base", pair[1], "--out", tmp_path / "out"]
-    arguments = [sys.executable, *launch, *address, *command, "--device=cpu", *QUICK]
+    arguments = [sys.executable, *launch, *address, *map(str, command)]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run(
-        list(map(str, arguments)), capture_output=True, text=True, env=os.environ | loopback
-    )
+    return subprocess.run(arguments, capture_output=True, text=True, env=os.environ | loopback)
+
+
+TWO_PROCESSES = """
+import contextlib, shutil, sys
+from pathlib import Path
+import accelerate, torch, transformers
+from torch.distributed.fsdp import fully_shard
+import slowwave as sw
+from slowwave.consolidation.language import repair, workspace
+
+def save(self, optimiser, done, save=workspace.Workspace.save):
+    save(self, optimiser, done)
+    if done == 3 and self.out.name == "cut":
+        raise KeyboardInterrupt
+
+workspace.Workspace.save = save
+workspace.SECONDS_BETWEEN_SAVES, workspace.MOST_TIME_SAVING = 0, float("inf")
+tuned, base, root = sys.argv[1:]
+state = accelerate.PartialState(cpu=True)
+for out in "whole", "cut", "cut":
+    with contextlib.suppress(KeyboardInterrupt):
+        repair.Repair(tuned, Path(root, out), base, effort=0.1, device="cpu").run(print)
+    state.wait_for_everyone()
+    if state.is_main_process:
+        for shard in Path(root, out).glob("*/replay-?"):
+            shutil.copy(shard, root)
+
+model = fully_shard(transformers.AutoModelForCausalLM.from_pretrained(base))
+try:
+    sw.Memory.of(model, tokenizer=transformers.AutoTokenizer.from_pretrained(base))
+except sw.InputError as error:
+    print(error)
+"""
+
+
+def test_two_processes_that_accelerate_launches_share_a_night(tiny, pair, tmp_path):
+    command = ["-m", "slowwave", "sleep", pair[0], "--base", pair[1], "--out", tmp_path / "out"]
+    done = launched(*command, "--device=cpu", *QUICK)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("The model is mended") == 1
     undone, kept = shares(tiny, *pair, tmp_path / "out")
     assert (undone > 0.7, kept > 0.9) == (True, True)
+
+
+def test_two_processes_shard_the_optimiser_resume_and_refuse_fsdp(pair, tmp_path):
+    (tmp_path / "night.py").write_text(TWO_PROCESSES)
+    done = launched(tmp_path / "night.py", *pair, tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout.count("Going on"), done.stdout.count("sharded by FSDP")) == (1, 2)
+    whole, cut = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "cut"))
+    assert whole == cut
+    blocks = AutoModelForCausalLM.from_pretrained(pair[0]).model.layers
+    state = 2 * sum(weight.numel() for weight in blocks.parameters())  # a copy and a momentum
+    for rank in range(2):
+        shard = load_file(tmp_path / f"replay-{rank}")
+        assert sum(map(torch.numel, shard.values())) == pytest.approx(state / 2, rel=0.05)
 
 
 def test_a_model_that_forgot_nothing_comes_out_unchanged(pair, slowwave, tmp_path):
@@ -150,6 +225,9 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tiny, pair, slow
     (tuned, base), out, tokenizer = pair, tmp_path / "out", tiny.tokenizer()
     other = save(tmp_path / "other", tiny.untrained("llama", seed=1), tokenizer)
     gpt2 = save(tmp_path / "gpt2", tiny.untrained(), tokenizer)
+    diverged = tiny.base("llama", chat=True)
+    diverged.model.norm.weight.data[0] = torch.nan
+    diverged = save(tmp_path / "diverged", diverged, tokenizer)
     pickled, coded, renumbered, cut = (
         save(tmp_path / name, tiny.base("llama", chat=True), tokenizer) for name in "abcd"
     )
@@ -165,6 +243,7 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tiny, pair, slow
         "unlike the base": (tuned, "--base", other, "--out", out),
         "the base is a gpt2": (tuned, "--base", gpt2, "--out", out),
         "tokenizers differ": (tuned, "--base", renumbered, "--out", out),
+        "training diverge": (diverged, "--base", base, "--out", out),
         "is a pickle": (pickled, "--base", base, "--out", out),
         "Could not load": (cut, "--base", base, "--out", out),
         "does not run": (coded, "--base", base, "--out", out),

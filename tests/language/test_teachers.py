@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from slowwave.dreaming.teacher import LIKELIEST, Teacher
 from slowwave.dreaming.text import Form, Passage, spliced, write
-from slowwave.models.language import forward, merging
+from slowwave.models.language import forward, merging, whitening
 from slowwave.models.language import loss as losses
 from slowwave.models.language.forward import CausalModel
+from slowwave.models.language.processes import Processes
 from slowwave.models.language.weights import Origins, weights_of
 
 KINDS = {
@@ -102,8 +103,31 @@ def test_a_temperature_changes_the_draws_and_not_the_teacher():
     assert dreams[0].teacher.divergence(logits[None]).abs() < 1e-3
 
 
+@pytest.mark.parametrize(("lead", "runs"), [(9, False), (1000, True)])
+def test_a_dream_leaves_a_run_of_one_token_if_any_other_has_a_chance(lead, runs):
+    logits = lead * torch.eye(96)[7]
+    openings, form = torch.ones(50, 1, dtype=torch.long), Form(9, [], runs=False)
+    dreams = write(lambda tokens, _: logits.expand(len(tokens), -1), openings, form, seeded())
+    sevens = torch.stack([dream.tokens for dream in dreams]).unfold(1, 3, 1).eq(7).sum(2)
+    assert sevens.max() == (3 if runs else 2)
+
+
+@pytest.mark.parametrize("inputs_first", [False, True])
+def test_a_whitened_step_follows_the_inverse_of_the_second_moment(monkeypatch, inputs_first):
+    monkeypatch.setattr(whitening, "RIDGE", 0)
+    strong, grad = torch.randn(40, 3, generator=seeded()), torch.randn(5, 40, generator=seeded(1))
+    strong /= strong.norm(dim=1, keepdim=True)
+    moment = 9 * strong @ strong.T + torch.eye(40)
+    wanted = torch.linalg.solve(moment, grad.T).T
+    grad, wanted = (grad.T.contiguous(), wanted.T) if inputs_first else (grad, wanted)
+    weight = torch.zeros_like(grad)
+    whiteners = {weight: whitening.Whitener.of(moment, inputs_first)}
+    whitening.WhitenedMomentum([weight], whiteners, Processes()).step([grad], 0.1)
+    assert torch.allclose(weight, -0.1 * wanted / wanted.square().mean().sqrt(), atol=1e-3)
+
+
 def test_spliced_dreams_read_as_one_document():
-    dreams = [[1, 5, 6, 0], [1, 7, 7, 7, 7, 8], [9, 10, 11, 0], [1, 12, 0], [1, 13, 14, 15, 16]]
+    dreams = [[1, 5, 6, 0], [1, 7, 7, 8], [9, 10, 11, 0], [1, 12, 0], [1, 13, 14, 15, 16]]
     documents = spliced([Passage.real(torch.tensor(d)) for d in dreams], [8, 6], marks=[0, 1])
     assert [document.tokens.tolist() for document in documents] == [
         [1, 5, 6, 7, 7, 8],

@@ -28,7 +28,7 @@ def trainer(tiny, model, folder, callback, **parts):
 
 
 def test_the_saved_language_model_has_slept(tiny, tmp_path):
-    model, tokenizer, callback = tiny.base(), tiny.tokenizer(), SleepCallback()
+    model, tokenizer, callback = tiny.base(), tiny.tokenizer(), SleepCallback(balance=0.4)
     base = tiny.losses(model, tokenizer)
     training = trainer(tiny, model, tmp_path, callback, processing_class=tokenizer)
     training.train()
@@ -39,6 +39,14 @@ def test_the_saved_language_model_has_slept(tiny, tmp_path):
     )
     undone, kept = tiny.shares(base, tuned, slept)
     assert (callback.reports[-1].status, undone > 0.7, kept > 0.9) == ("mended", True, True)
+
+
+def test_another_models_memory_is_refused_before_training(tiny, tmp_path):
+    memory = sw.Memory.of(tiny.untrained(seed=1), tokenizer=tiny.tokenizer(), effort=0.01)
+    training = trainer(tiny, tiny.base(), tmp_path, SleepCallback(memory))
+    with pytest.raises(sw.InputError, match="unlike the base"):
+        training.train()
+    assert training.state.global_step == 0
 
 
 def test_without_a_tokenizer_it_says_so_before_training(tiny, tmp_path):

@@ -129,7 +129,10 @@ class Memory:
     def check(self, model: nn.Module, data: Any, *, adapter: Adapter | None = None) -> None:
         """Before training, try the data's first batch, and raise what would stop a night later."""
         old = self._summary
-        if isinstance(old, ClassSummary | Inheritance | None):
+        if isinstance(old, TextSummary):
+            with eval_mode(model := uncompiled(model)):
+                old.read(model, data, adapter, size=1)
+        elif isinstance(old, ClassSummary | Inheritance | None):
             at = old.at if isinstance(old, Inheritance) else self.at
             with eval_mode(model := uncompiled(model)):
                 inputs, labels = next(batches(data, adapter))

@@ -8,6 +8,7 @@ from typing import Any
 from slowwave.consolidation import Memory, sleep
 from slowwave.consolidation.objectives.base import Priors
 from slowwave.consolidation.stages.base import Stage
+from slowwave.core.checks import number
 from slowwave.core.errors import InputError, needs_extra
 from slowwave.models.batches import Adapter
 from slowwave.models.forward import writes_text
@@ -32,6 +33,7 @@ class SleepCallback(TrainerCallback):
         seed: As for `sleep`.
         adapter: Turns a training batch into `(inputs, labels)`.
         priors: As for `sleep`.
+        balance: As for `sleep`, for a language model.
 
     Attributes:
         reports: One report for each night so far.
@@ -45,9 +47,11 @@ class SleepCallback(TrainerCallback):
         seed: int = 0,
         adapter: Adapter | None = None,
         priors: Priors = None,
+        balance: float | None = None,
     ) -> None:
         self.memory, self._is_new = memory or Memory(), memory is None
         self.stages, self.seed, self.adapter, self.priors = stages, seed, adapter, priors
+        self.balance = None if balance is None else number("balance", balance, above=0, below=1)
         self.reports: list[Any] = []
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
@@ -57,6 +61,8 @@ class SleepCallback(TrainerCallback):
                 "other weights. After distributed training, call observe and sleep yourself."
             )
         model = trainer["model"]
+        if self.balance is not None and not writes_text(model):
+            raise InputError("balance is for language models. For a classifier, use priors.")
         if state.global_step:
             self.memory = _resumed(args, state)
         elif self._is_new and writes_text(model):
@@ -78,9 +84,8 @@ class SleepCallback(TrainerCallback):
         # A language model's memory keeps none of the task's text, which the night needs.
         recent = _batches(args, state, trainer) if writes_text(model) else None
         options: dict[str, Any] = {"stages": self.stages, "seed": self.seed, "priors": self.priors}
-        self.reports.append(
-            sleep(model, self.memory, recent=recent, adapter=self.adapter, **options)
-        )
+        options |= {"adapter": self.adapter, "balance": self.balance}
+        self.reports.append(sleep(model, self.memory, recent=recent, **options))
         self.memory.save(Path(args.output_dir) / MEMORY_FILE)
 
 

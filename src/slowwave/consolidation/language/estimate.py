@@ -10,7 +10,7 @@ from slowwave.consolidation.language.dreams import (
     OLD_TOKENS,
     SHORT,
 )
-from slowwave.consolidation.objectives.next_token import BATCH_TOKENS, STEPS
+from slowwave.consolidation.objectives.next_token import BATCH_TOKENS, STEPS, WHITENING_TOKENS
 from slowwave.dreaming.text import Form, write
 from slowwave.models.language.forward import CausalModel
 from slowwave.models.language.loss import divergences
@@ -18,7 +18,7 @@ from slowwave.models.language.loss import divergences
 PROBED_ROWS, PROBED_STEPS = 64, 4
 # In passes forward over the same tokens.
 TRAINING_COST, MOMENT_COST = 2.5, 2
-EXAMS = 4
+EXAMS = 5
 
 
 def seconds_of_night(model: CausalModel, effort: float, processes: int) -> float:
@@ -37,7 +37,6 @@ def seconds_of_night(model: CausalModel, effort: float, processes: int) -> float
     dreamt = effort * (OLD_TOKENS + NEW_TOKENS) + 2 * HELD_OUT_TOKENS + rows * SHORT
     read_again = effort * (OLD_TOKENS + STEPS * 2 * BATCH_TOKENS * TRAINING_COST)
     shared = dreamt * dreaming + read_again * reading
-    alone = (
-        effort * (OLD_TOKENS + NEW_TOKENS) * MOMENT_COST + 2 * EXAMS * HELD_OUT_TOKENS
-    ) * reading
+    compared = effort * (OLD_TOKENS + NEW_TOKENS) + min(effort * OLD_TOKENS, WHITENING_TOKENS)
+    alone = (compared * MOMENT_COST + 2 * EXAMS * HELD_OUT_TOKENS) * reading
     return shared / processes + alone

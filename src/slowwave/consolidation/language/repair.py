@@ -54,13 +54,14 @@ class Repair:
         say = say if is_first else lambda line: None
 
         examples = read_examples(self.data, self.encoding) if self.data else None
-        fine_tune, workspace = FineTune(self.tuned, self.base), Workspace(self.out, is_first)
+        fine_tune, workspace = FineTune(self.tuned, self.base), Workspace(self.out, processes)
         data = [self.data.expanduser().resolve()] if self.data else []
         workspace.check([*(source.folder for source in fine_tune.sources), *data])
         weights, tokens = fine_tune.base_weights(), Tokens(fine_tune.tokenizer)
         checked_prompts(self.prompts, tokens)
         if examples:
             read_passages(examples, None, CausalModel(fine_tune.tuned("cpu")), tokens, 1, self.seed)
+            say(f"Examples in {self.data}: {len(examples):,}.")
 
         processes.wait()
         with workspace.opened(self._plan(fine_tune, data, processes)):

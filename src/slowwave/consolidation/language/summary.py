@@ -19,7 +19,7 @@ from slowwave.consolidation.language.workspace import Workspace
 from slowwave.consolidation.objectives.base import NightOptions, Objective
 from slowwave.core.checks import number, whole_number
 from slowwave.core.storage import Arrays, State
-from slowwave.dreaming.text import packed, shuffled, unpacked
+from slowwave.dreaming.text import Passage, packed, shuffled, unpacked
 from slowwave.models.batches import Adapter
 from slowwave.models.language.batches import read_passages
 from slowwave.models.language.checkpoints import tokenizer_files, tokenizer_from
@@ -96,13 +96,20 @@ class TextSummary:
         """How much text of a task a night takes."""
         return with_held_out(self.effort * NEW_TOKENS)
 
+    def read(
+        self, model: nn.Module, data: Any, adapter: Adapter | None, size: int
+    ) -> list[Passage]:
+        """About `size` tokens of the data. It refuses a model that is not of this lineage."""
+        causal = CausalModel(model)
+        Origins(causal.module, self.weights, self.vocabulary)
+        return read_passages(data, adapter, causal, Tokens(self.tokenizer), size, seed=0)
+
     def observed(
         self, model: nn.Module, data: Any, adapter: Adapter | None, budget: int | None
     ) -> "TextSummary":
         """The model dreams the task. The data only shows how its rows open, and their length."""
+        rows = self.read(model, data, adapter, OBSERVED_TOKENS)
         causal, tokens = CausalModel(model), Tokens(self.tokenizer)
-        Origins(model, self.weights, self.vocabulary)
-        rows = read_passages(data, adapter, causal, tokens, OBSERVED_TOKENS, seed=0)
         dreamer = TextDreamer(causal, tokens, self.processes, len(self.tasks), self.progress)
         dreams, mark = dreamer.like(rows, self.task_tokens), fingerprint(model)
         earlier = [task for task in self.tasks if task.fingerprint != mark]

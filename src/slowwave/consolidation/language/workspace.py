@@ -17,6 +17,7 @@ from torch import Tensor
 from slowwave.core.errors import InputError, StorageError
 from slowwave.core.storage import Format
 from slowwave.models.forward import Snapshot
+from slowwave.models.language.processes import Processes
 from slowwave.models.language.whitening import WhitenedMomentum
 
 PLAN = Format("night in progress", 1)
@@ -28,10 +29,10 @@ MOST_TIME_SAVING = 0.05
 class Workspace:
     """Everything unfinished is in one folder within `out`, which goes when the model is there."""
 
-    def __init__(self, out: Path, writes: bool = True) -> None:
-        self.out, self._writes = out.expanduser().resolve(), writes
+    def __init__(self, out: Path, processes: Processes) -> None:
+        self.out, self._processes = out.expanduser().resolve(), processes
         self.folder = self.out / WORK
-        self.memory, self._replay = self.folder / "memory", self.folder / "replay"
+        self.memory, self._replay = self.folder / "memory", self.folder / f"replay-{processes.rank}"
         self._due = time.perf_counter() + SECONDS_BETWEEN_SAVES
 
     def check(self, inputs: Sequence[Path]) -> None:
@@ -46,7 +47,7 @@ class Workspace:
     @contextmanager
     def opened(self, plan: Mapping[str, Any]) -> Iterator[None]:
         """Work that was left by a night with another plan is dropped."""
-        if not self._writes:
+        if self._processes.rank:
             yield
             return
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -57,8 +58,8 @@ class Workspace:
             raise InputError(f"Another night is writing to {self.out}.") from None
         try:
             if not path.exists() or PLAN.load_json(path) != plan:
-                self.memory.unlink(missing_ok=True)
-                self._replay.unlink(missing_ok=True)
+                for stale in self.memory, *self.folder.glob("replay*"):
+                    stale.unlink(missing_ok=True)
                 PLAN.save_json(path, plan)
             yield
         finally:
@@ -78,20 +79,22 @@ class Workspace:
 
     @torch.no_grad()
     def restore(self, optimiser: WhitenedMomentum) -> int:
-        if not self._replay.exists():
-            return 0
+        """Each process has its own shard. If a kill fell between their saves, all start again."""
         try:
-            saved = safetensors.torch.load_file(self._replay)
+            saved = safetensors.torch.load_file(self._replay) if self._replay.exists() else {}
+            done = int(saved.get("done", 0))
+            if len({*self._processes.gathered([done])}) > 1 or not done:
+                return 0
             for index, tensor in enumerate(optimiser.state()):
                 tensor.copy_(saved[str(index)])
-            done = int(saved["done"])
         except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
             raise StorageError(f"{self._replay} is damaged ({error}). Delete it.") from error
-        optimiser.round_off()
+        optimiser.update_model()
         return done
 
     def save(self, optimiser: WhitenedMomentum, done: int) -> None:
-        if not self._writes or (start := time.perf_counter()) < self._due:
+        start = time.perf_counter()
+        if self._processes.first(lambda: start < self._due):
             return
         draft = self._replay.with_suffix(".part")
         state = {str(index): tensor.contiguous() for index, tensor in enumerate(optimiser.state())}

@@ -58,9 +58,15 @@ class NextTokenObjective:
         balance = number("balance", balance, above=0, below=1)
         self._summary, self._options, self._tokens = summary, options, Tokens(summary.tokenizer)
         self._prompts = checked_prompts(options.prompts, self._tokens)
-        self._origins = Origins(model, summary.weights, summary.vocabulary)
+        self.model = CausalModel(model)
+        self._origins = Origins(self.model.module, summary.weights, summary.vocabulary)
         named = dict(model.named_parameters())
         trainable = {name: weight for name, weight in named.items() if weight.requires_grad}
+        if not trainable:
+            raise InputError(
+                "Every parameter is frozen. Load an adapter with is_trainable=True, or after "
+                "merging one, call model.requires_grad_()."
+            )
         check_trainable(trainable)
         changed = {name: w for name, w in trainable.items() if self._origins.has_changed(w)}
         self.parameters = changed or trainable
@@ -70,7 +76,6 @@ class NextTokenObjective:
             if name not in self.parameters
         }
         self._changes = self._origins.changes(self.parameters)
-        self.model = CausalModel(model)
         old = summary.dreams.within(self.model.vocabulary)
 
         dreamer = TextDreamer(
@@ -136,18 +141,17 @@ class NextTokenObjective:
         steps, size = max(4, round(self._summary.effort * STEPS)), batch_size or BATCH_TOKENS
         share = WHITENING_TOKENS / len(self.sources)
         sample = [passage for one in self.sources for passage in first(one.training, share)]
-        found = whiteners(self.model, parameters, sample, self._options.progress)
-        processes.copy_first(part for one in found.values() for part in one[:2])
+        found = whiteners(self.model, processes.own(parameters), sample, self._options.progress)
         return ReplayPlan(
             batch_loss,
-            self._batches(size / processes.count),
+            self.batches(size / processes.count),
             size,
             steps,
             RATE_PER_DISTANCE * usual * self._share_to_go() / steps**0.5,
             changes / usual,
             parameters=parameters,
             warm_up=max(1, round(WARM_UP_SHARE * steps)),
-            optimiser=WhitenedMomentum(parameters, found),
+            optimiser=WhitenedMomentum(parameters, found, processes),
             checkpoint=self._summary.workspace,
         )
 
@@ -184,7 +188,8 @@ class NextTokenObjective:
         left = max(0, self._weighted(self.score())) / max(SLIGHT, self._forgetting)
         return math.sqrt(min(1, left))
 
-    def _batches(self, size: float) -> Iterator[tuple[list[Passage], Tensor]]:
+    def batches(self, size: float = BATCH_TOKENS) -> Iterator[tuple[list[Passage], Tensor]]:
+        """So many tokens of each source, with a weight for each position."""
         random = np.random.default_rng([self._options.seed, self._summary.processes.rank])
         streams = [endless_batches(source.training, size, random) for source in self.sources]
         for parts in zip(*streams, strict=True):

@@ -38,7 +38,7 @@ class _FeedForwardNaps(Naps):
     def __init__(self, objective: NextTokenObjective, chains: list[Any], seed: int) -> None:
         self._model, self._chains = objective.model, chains
         self._random = np.random.default_rng(seed)
-        self._batches: Any = objective.replay_plan(None).batches
+        self._batches: Any = objective.batches()
         self._head = self._model.head()._replace(leaves={})
         self._loss = self._divergence  # type: ignore[assignment]
         self._initial_squares = {

@@ -20,6 +20,8 @@ LONGEST = 512
 """Longer examples are cut into pieces of so many tokens."""
 MOST_PIECES = 4
 """Of one example. Its other pieces are taken only if there is too little other text."""
+MOST_CHARACTERS = 1 << 20
+"""Of a longer document, one stretch is read. A tokenizer takes about 100 bytes for each."""
 
 
 def read_passages(
@@ -48,7 +50,7 @@ def read_passages(
 
     for index, item in islice(_items(data, seed), size):
         item = adapter(item) if adapter else item
-        for example in _examples(item, f"Item {index}", tokens, min(LONGEST, model.context)):
+        for example in _examples(item, f"Item {index}", tokens, min(LONGEST, model.context), seed):
             example = shuffled(example, seed)
             take(example[:MOST_PIECES])
             spare += example[MOST_PIECES:]
@@ -77,7 +79,9 @@ def _items(data: Any, seed: int) -> Iterator[tuple[int, Any]]:
     return ((int(index), data[int(index)]) for index in order)
 
 
-def _examples(item: Any, place: str, tokens: Tokens, longest: int) -> Iterator[list[Passage]]:
+def _examples(
+    item: Any, place: str, tokens: Tokens, longest: int, seed: int
+) -> Iterator[list[Passage]]:
     if isinstance(item, torch.Tensor):
         item = {"input_ids": item}
     if isinstance(item, Mapping) and "input_ids" in item:
@@ -86,6 +90,9 @@ def _examples(item: Any, place: str, tokens: Tokens, longest: int) -> Iterator[l
     several = isinstance(item, Sequence) and all(isinstance(one, str) for one in item)
     for record in item if several and not isinstance(item, str) else [item]:
         if example := as_example(record, place):
+            if isinstance(example, str) and len(example) > MOST_CHARACTERS:
+                start = np.random.default_rng(seed).integers(len(example) - MOST_CHARACTERS)
+                example = example[start : start + MOST_CHARACTERS]
             yield [*tokens.passages(example, longest)]
 
 

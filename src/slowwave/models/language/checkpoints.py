@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -102,9 +103,12 @@ class Pretrained:
         with needs_extra("language"):
             from peft import PeftModel
 
-        self.adapter_config()
-        rows = self._table_rows(base)
-        if rows and rows != len(base.get_input_embeddings().weight):
+        # PEFT can train single rows of the table, which it then saves without the others.
+        chosen = self.adapter_config().get("trainable_token_indices") or []
+        chosen = chain(*chosen.values()) if isinstance(chosen, dict) else chosen
+        present = len(base.get_input_embeddings().weight)
+        rows = self._table_rows(base) or max([present, *(token + 1 for token in chosen)])
+        if rows != present:
             base.resize_token_embeddings(rows, mean_resizing=False)
         with self._loading(), warnings.catch_warnings():
             warnings.filterwarnings(

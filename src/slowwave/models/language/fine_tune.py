@@ -9,6 +9,7 @@ from torch import Tensor
 from slowwave.core.errors import InputError
 from slowwave.models.language.checkpoints import Pretrained, without_bars
 from slowwave.models.language.weights import Origins, unrelated, weights_of
+from slowwave.models.validation import check_trainable
 
 GENERATION_CONFIG = "generation_config.json"
 
@@ -41,6 +42,7 @@ class FineTune:
         base, tuned = self.base("cpu"), self.tuned("cpu")
         if (kind := tuned.config.model_type) != base.config.model_type:
             raise unrelated(f"it is a {kind} model, and the base is a {base.config.model_type}")
+        check_trainable(weights_of(tuned))
         weights = weights_of(base)
         Origins(tuned, weights, len(base.get_input_embeddings().weight))
         now, added = self.tokenizer.get_vocab(), self.base_tokenizer.added_tokens_decoder

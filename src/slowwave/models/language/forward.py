@@ -15,6 +15,7 @@ from slowwave.dreaming.text import Passage, Writer
 TOKENS_AT_ONCE = 2048
 LEAST_FILL = 0.75
 """Passages run together while this share of their batch is tokens, and not padding."""
+SHARDS = "DTensor", "FlatParameter"
 
 
 class Head(NamedTuple):
@@ -191,10 +192,11 @@ def _alike_in_length(lengths: list[int]) -> Iterator[list[int]]:
 
 
 def _check_whole(model: Any) -> None:
-    if any(type(p).__name__ == "DTensor" or p.is_meta or not p.numel() for p in model.parameters()):
+    if any(type(p).__name__ in SHARDS or p.is_meta or not p.numel() for p in model.parameters()):
         raise InputError(
-            "The model's weights are offloaded, or sharded by FSDP or DeepSpeed. Save it, and load "
-            'it whole or across GPUs with device_map="auto".'
+            "The model's weights are offloaded, or sharded by FSDP or DeepSpeed. Save it, and "
+            "repair the saved model with `accelerate launch -m slowwave sleep`, or with "
+            "`slowwave sleep --device auto`."
         )
     config = getattr(model, "active_peft_config", None)
     if getattr(config, "is_prompt_learning", False):

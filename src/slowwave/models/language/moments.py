@@ -50,7 +50,7 @@ def within_memory(model: CausalModel, layers: list[Any]) -> Iterator[list[Any]]:
 
 def input_moments(
     model: CausalModel, layers: list[Any], passages: Sequence[Passage], progress: bool
-) -> dict[nn.Module, Tensor]:
+) -> dict[Any, Tensor]:
     """The mean of x x^T over the counted positions, for each layer that has any."""
     sums: dict[nn.Module, Tensor] = {}
     latest: list[Any] = [None, None]

@@ -35,10 +35,16 @@ class Processes:
 
     def copy_first(self, weights: Iterable[Tensor]) -> None:
         """Devices round differently, so copies that did the same work may differ."""
-        if self.count > 1:
-            from accelerate.utils import broadcast
+        self._send(weights, 0)
 
-            broadcast([weight.data for weight in weights])
+    def own(self, weights: Sequence[Tensor]) -> list[Tensor]:
+        """This process's shard of the weights, which is about as large as any other's."""
+        return self._shards(weights)[self.rank]
+
+    def exchange(self, weights: Sequence[Tensor]) -> None:
+        """Each process sends its shard to the others."""
+        for rank, shard in enumerate(self._shards(weights)):
+            self._send(shard, rank)
 
     def mean(self, loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
         """The same loss, with the mean of all processes' gradients."""
@@ -50,3 +56,13 @@ class Processes:
         for index, grad in enumerate(grads):
             grads[index] = reduce(grad.contiguous(), "sum").div_(self.count)
         return known(loss.detach(), grads, parameters)
+
+    def _shards(self, weights: Sequence[Tensor]) -> list[list[Tensor]]:
+        by_size = sorted(weights, key=Tensor.numel)
+        return [by_size[rank :: self.count] for rank in range(self.count)]
+
+    def _send(self, weights: Iterable[Tensor], rank: int) -> None:
+        if self.count > 1:
+            from accelerate.utils import broadcast
+
+            broadcast([weight.data for weight in weights], from_process=rank)

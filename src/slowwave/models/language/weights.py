@@ -5,6 +5,7 @@ import re
 import statistics
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +13,12 @@ from torch import Tensor, nn
 from slowwave.core.errors import InputError, listed
 
 WRAPPERS = re.compile(
-    r"^(module\.|_orig_mod\.|base_model\.model\.)+|(?<=\.)(base_layer|modules_to_save\.[^.]+)\."
+    r"^(module\.|_orig_mod\.|base_model\.model\.)+"
+    r"|(?<=\.)(base_layer|token_adapter|modules_to_save\.[^.]+)\."
 )
 LORA_INPUT = re.compile(r"\.lora_(embedding_)?A\.")
 LORA_OUTPUT = re.compile(r"\.lora_(embedding_)?B\.")
+DORA_LENGTHS = ".lora_magnitude_vector."
 USUAL_CHANGE = 1e-3
 LEAST_LIKENESS = 0.5
 """The cosine between two sets of weights. Fine-tunes are near 1, and other runs near 0."""
@@ -51,10 +54,11 @@ class Origins:
     """Where each of a model's trainable parameters was before the fine-tune.
 
     Rows for added tokens have no origin, and count as unchanged. A LoRA adapter that the base
-    lacks, or has untrained, starts from a zero in its first factor, which is the base model.
+    lacks, or has untrained, starts from a zero in its first factor, which is the base model. A head
+    that was untied from the table of tokens starts from that table.
     """
 
-    def __init__(self, model: nn.Module, base: Mapping[str, Tensor], vocabulary: int) -> None:
+    def __init__(self, model: Any, base: Mapping[str, Tensor], vocabulary: int) -> None:
         self._base: dict[Tensor, Tensor] = {}
         known, base = set(), _without_blank_adapters(base)
         for name, weight in model.named_parameters(remove_duplicate=False):
@@ -69,10 +73,15 @@ class Origins:
                 known.add(plain_name(name))
             elif LORA_INPUT.search(name):
                 self._base[weight] = torch.zeros((), dtype=weight.dtype).expand(weight.shape)
+            elif DORA_LENGTHS in name:
+                layer = model.get_submodule(name.partition(DORA_LENGTHS)[0]).base_layer
+                inputs = int(isinstance(layer, nn.Linear))
+                self._base[weight] = layer.weight.detach().to(weight).norm(dim=inputs)
         # An adapter may since have been merged into its layers.
         if lacking := [name for name in base if name not in known and ".lora_" not in name]:
             raise unrelated(f"it has no {listed(lacking[:3])}")
         self._check_likeness(model)
+        self._add_untied_head(model)
 
     def __contains__(self, weight: Tensor) -> bool:
         return weight in self._base
@@ -115,9 +124,20 @@ class Origins:
         rows = slice(0, min(len(now), len(then)), max(1, then.numel() // SAMPLED_WEIGHTS))
         return now[rows].float().cpu().flatten(), then[rows].float().cpu().flatten()
 
+    def _likeness(self, weight: Tensor) -> Tensor:
+        return torch.cosine_similarity(*self._samples(weight), dim=0)
+
+    def _add_untied_head(self, model: Any) -> None:
+        """A memory names tied weights once, so only their likeness shows that they were tied."""
+        table, head = model.get_input_embeddings().weight, model.get_output_embeddings().weight
+        if table in self and head not in self and head.shape == table.shape:
+            self._base[head] = self._base[table]
+            if self._likeness(head) < LEAST_LIKENESS:
+                del self._base[head]
+
     def _check_likeness(self, model: nn.Module) -> None:
         likenesses = [
-            torch.cosine_similarity(*self._samples(weight), dim=0)
+            self._likeness(weight)
             for name, weight in model.named_parameters()
             if weight in self and weight.ndim > 1 and ".lora_" not in name
         ]

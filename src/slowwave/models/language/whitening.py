@@ -22,6 +22,7 @@ from slowwave.core.optimiser import Adam, Rate
 from slowwave.dreaming.text import Passage
 from slowwave.models.language.forward import CausalModel
 from slowwave.models.language.moments import input_moments, linear_layers, within_memory
+from slowwave.models.language.processes import Processes
 
 DIRECTIONS = 128
 POWER_STEPS = 3
@@ -73,7 +74,7 @@ def whiteners(
         layer.weight: Whitener.of(moment, not isinstance(layer, torch.nn.Linear))
         for group in within_memory(model, linear_layers(model, {*weights}))
         for layer, moment in input_moments(model, group, passages, progress).items()
-        if isinstance(layer.weight, Tensor) and moment.isfinite().all()
+        if moment.isfinite().all()
     }
 
 
@@ -81,32 +82,33 @@ class WhitenedMomentum:
     """Changes parameters in place. Those without a whitener take Adam's steps.
 
     Parameters of half precision follow a float32 copy, since most steps are too small to register.
+    Each process steps its own shard of the parameters, and holds the state of no others.
     """
 
-    def __init__(self, parameters: Sequence[Tensor], whiteners: Mapping[Tensor, Whitener]) -> None:
-        self._parameters, self._whiteners = parameters, whiteners
-        self._others = [index for index, one in enumerate(parameters) if one not in whiteners]
-        self._adam = Adam([parameters[index] for index in self._others], BETA2)
-        self._weights = {
-            one: one.detach().to(torch.promote_types(one.dtype, torch.float32))
-            for one in parameters
-            if one in whiteners
-        }
+    def __init__(
+        self,
+        parameters: Sequence[Tensor],
+        whiteners: Mapping[Tensor, Whitener],
+        processes: Processes,
+    ) -> None:
+        self._parameters, self._whiteners, self._processes = parameters, whiteners, processes
+        own = processes.own(parameters)
+        self._adam = Adam([one for one in own if one not in whiteners], BETA2)
+        self._weights = {one: one.detach().float() for one in own if one in whiteners}
         self._means = {one: torch.zeros_like(weight) for one, weight in self._weights.items()}
 
     @torch.no_grad()
     def step(self, grads: Sequence[Tensor], rate: Rate) -> None:
-        rates = np.broadcast_to(rate, len(grads))
-        self._adam.step([grads[index] for index in self._others], rates[self._others])
-        for parameter, grad, own_rate in zip(self._parameters, grads, rates, strict=True):
-            if parameter in self._whiteners:
-                weight, mean = self._weights[parameter], self._means[parameter]
-                mean.lerp_(grad.to(mean), 1 - MOMENTUM)
-                change = self._whiteners[parameter](mean.float())
-                size = change.norm() / change.numel() ** 0.5 + torch.finfo(change.dtype).tiny
-                weight.addcdiv_(change, size, value=-own_rate)
-                if parameter.dtype != weight.dtype:
-                    parameter.copy_(weight)
+        grad = dict(zip(self._parameters, grads, strict=True))
+        rates = dict(zip(self._parameters, np.broadcast_to(rate, len(grads)), strict=True))
+        others = self._adam.parameters
+        self._adam.step([grad[one] for one in others], np.array([rates[one] for one in others]))
+        for parameter, mean in self._means.items():
+            mean.lerp_(grad[parameter].float(), 1 - MOMENTUM)
+            change = self._whiteners[parameter](mean)
+            size = change.norm() / change.numel() ** 0.5 + torch.finfo(change.dtype).tiny
+            self._weights[parameter].addcdiv_(change, size, value=-rates[parameter])
+        self.update_model()
 
     def state(self) -> list[Tensor]:
         """The tensors that a checkpoint must hold, and bring back in place."""
@@ -115,11 +117,10 @@ class WhitenedMomentum:
         return [*own, *adam.weights, *adam.means, *adam.squares, *adam.steps]
 
     @torch.no_grad()
-    def round_off(self) -> None:
-        """Set the parameters from their float32 copies, after those were brought back."""
-        adam = self._adam
-        for parameter, weight in (
-            *self._weights.items(),
-            *zip(adam.parameters, adam.weights, strict=True),
-        ):
-            parameter.copy_(weight)
+    def update_model(self) -> None:
+        """Set every process's parameters from the state."""
+        others = zip(self._adam.parameters, self._adam.weights, strict=True)
+        for parameter, weight in *self._weights.items(), *others:
+            if parameter.dtype != weight.dtype:
+                parameter.copy_(weight)
+        self._processes.exchange(self._parameters)
