@@ -1,13 +1,14 @@
 """`slowwave sleep` on distilgpt2, beside `generate` and a plain loop with two live teachers.
 
 The plain night runs in float32. It interpolates the weights, and then has as many dreams, steps
-and tokens in a step as our default night. That reaches a better result, so ours also runs at a
-lower effort, to compare the times for the same result. Each night is a process of its own, from
-loading to saving, and is scored on WikiText and E2E. The fine-tune is that of the `language`
-preset, which the cache keeps.
+and tokens in a step as our default night. Ours reaches a better result, so it also runs at a lower
+effort, to compare the times for the same result. Each night is a process of its own with one
+thread, whose CPU time counts from loading to saving, and is scored on WikiText and E2E. The
+fine-tune is that of the `language` preset, which the cache keeps.
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -72,7 +73,17 @@ def with_trial(job, *folders):
         Path(folder, "shares.json").write_text(json.dumps(found))
 
 
+def cost_of(arguments):
+    """CPU seconds, and the peak of memory in megabytes."""
+    before = os.times()
+    _, peak = run_python(*arguments)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system, peak
+
+
 def main():
+    os.environ["OMP_NUM_THREADS"] = "1"
     with TemporaryDirectory() as folder:
         tuned, plain = Path(folder, "tuned"), Path(folder, "plain")
         run_python(__file__, "fine-tune", tuned)
@@ -80,14 +91,14 @@ def main():
         for effort in EFFORTS:
             options = "--base", BASE, "--effort", effort, "--out", Path(folder, str(effort))
             nights[f"`--effort {effort}`"] = "-m", "slowwave", "sleep", tuned, *options
-        costs = {name: run_python(*arguments) for name, arguments in nights.items()}
+        costs = {name: cost_of(arguments) for name, arguments in nights.items()}
         run_python(__file__, "score", *(arguments[-1] for arguments in nights.values()))
         rows = []
         for name, (seconds, peak) in costs.items():
             found = json.loads((nights[name][-1] / "shares.json").read_text())
             cost = f"{seconds:.0f}", f"{costs['Plain'][0] / seconds:.1f}x", f"{peak / 1000:.1f}"
             rows.append([name, *cost, f"{found['undone']:.1f}", f"{found['kept']:.1f}"])
-    header = "Night", "Seconds", "Speed", "Peak (GB)", "Undone (%)", "Kept (%)"
+    header = "Night", "CPU seconds", "Speed", "Peak (GB)", "Undone (%)", "Kept (%)"
     print_table("A night on distilgpt2", header, rows)
 
 

@@ -17,6 +17,7 @@ from timing import print_table, run_python
 
 LAYERS, SCALE = (8, 24), 8
 KINDS = {"whole": "Whole", "lora": "LoRA of rank 16"}
+NOISE = {"whole": 0.02, "lora": 0.1}
 SHAPE = {
     "vocab_size": 1024,
     "hidden_size": 4096 // SCALE,
@@ -46,7 +47,7 @@ def make(root):
             model = with_lora(base, 16 // SCALE, seed=0) if kind == "lora" else base
             for weight in model.parameters():
                 if weight.requires_grad:
-                    weight.data += 0.02 * torch.randn_like(weight)
+                    weight.data += NOISE[kind] * torch.randn_like(weight)
             model.save_pretrained(folder / kind)
 
 

@@ -154,6 +154,20 @@ def language(name):
     return markdown(header + ["ARC-Easy (%)"] * has_arc, rows)
 
 
+def language_seeds(name):
+    """The night's shares for each seed, with the rise in WikiText's loss before and after it."""
+    (cell,) = (cell for cell in stored(name).cells if cell.method == "sleep")
+    rows = []
+    for run in cell.runs:
+        base, tuned, slept = (
+            scores["wikitext"] for scores in (*run.details["plain"], run.details["scores"])
+        )
+        shares = (f"{run.summary[key]:.1f}" for key in ("undone", "kept"))
+        rows.append([str(run.seed), f"{tuned - base:.3f}", f"{slept - base:.3f}", *shares])
+    header = ["Seed", "Rise in WikiText loss", "Left by the night", "Undone (%)", "Kept (%)"]
+    return markdown(header, rows)
+
+
 def language_answers(name, *questions):
     """How the base, the whole fine-tune and the slept model answer the numbered questions."""
     cells = [cell for cell in stored(name).cells if not cell.settings["training.lora_rank"]]

@@ -22,7 +22,7 @@ def check_labels(labels: Tensor, outputs: int) -> None:
         )
 
 
-def check_trainable(parameters: Mapping[str, nn.Parameter]) -> None:
+def check_trainable(parameters: Mapping[str, Tensor]) -> None:
     if not parameters:
         raise InputError("Every parameter that a night could change is frozen.")
     if not all_finite(parameters.values()):

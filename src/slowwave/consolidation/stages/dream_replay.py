@@ -21,7 +21,8 @@ class DreamReplay:
             they are very large.
 
     For a language model, `batch_size` counts the tokens of each teacher, 320 by default. The steps
-    follow the memory's effort, and the rate follows how far the fine-tune moved the weights.
+    follow the memory's effort, and the rate follows how far the weights have to go. The steps of
+    its linear layers are whitened, and are not Adam's.
     """
 
     name: ClassVar[str] = "dream replay"

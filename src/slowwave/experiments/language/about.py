@@ -21,7 +21,9 @@ METHODS = {
     "lora": About(Role.RIVAL, "Fine-tunes afresh, through a LoRA adapter."),
     "mixed": About(Role.RIVAL, "Fine-tunes afresh, with text that the base wrote mixed in."),
     "spike-replay": About(
-        Role.RIVAL, "The spiking rule of Tadros et al. (2022), on the feed-forward layers."
+        Role.RIVAL,
+        "The spiking rule of Tadros et al. (2022), on the feed-forward layers. A night that does "
+        "not help is undone, which leaves the plain fine-tune.",
     ),
     "downscale": About(Role.CONTROL, "Only the first stage of sleep: the merge with the base."),
     "dream-replay": About(Role.CONTROL, "Only the second stage of sleep: the distillation."),

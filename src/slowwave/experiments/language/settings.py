@@ -13,7 +13,7 @@ class FineTuning(Settings):
     """The fine-tune that every method is measured against."""
 
     steps: int = Field(default=60, ge=1)
-    """For each task."""
+    """Training steps for each task."""
     batch_tokens: int = Field(default=384, ge=1)
     """Tokens in a step."""
     learning_rate: float = Field(default=3e-4, gt=0)
@@ -45,20 +45,21 @@ class LanguageSettings(Settings):
     """A causal language model learns some tasks in turn, and is scored on them and on WikiText."""
 
     model: str = "distilbert/distilgpt2"
-    """A hub name or a folder. A chat model gets the tasks as conversations."""
+    """The base model, as a hub name or a folder. A chat model gets the tasks as conversations."""
     tasks: list[TaskName] = Field(default=["e2e"], min_length=1)
-    """`e2e`, `gsm8k`, `clinc150`, `banking77`, `shakespeare` or `quiz` (ARC-Easy as text)."""
+    """The tasks to learn in turn: `e2e`, `gsm8k`, `clinc150`, `banking77`, `shakespeare` or
+    `quiz` (ARC-Easy as text)."""
     training: FineTuning = FineTuning()
     rivals: Rivals = Rivals()
     effort: float = Field(default=1, ge=0.01, le=1000)
-    """Of a night."""
+    """Multiplies a night's text, steps and time."""
     balance: float | None = Field(default=None, gt=0, lt=1)
-    """Of a night: how much the old counts against the new."""
+    """How much the old counts against the new in a night, from 0 to 1. By default 0.35."""
     scored_tokens: int = Field(default=4096, ge=1)
-    """Of WikiText, and of each task's held-out examples."""
+    """How many tokens are scored of WikiText, and of each task's held-out examples."""
     arc_questions: int = Field(default=0, ge=0)
     """How many questions of ARC-Easy to ask."""
     score_on: Literal["test", "validation"] = "test"
-    """The part of WikiText-2."""
+    """The part of WikiText-2 that forgetting is measured on."""
     device: str = "cpu"
     """Where PyTorch computes, such as `cuda`."""
