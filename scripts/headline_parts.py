@@ -122,11 +122,13 @@ def language_against_interpolation(name):
     """The forgetting that each night leaves, and that interpolation leaves at the same gain."""
     rows = []
     for _, cells in _conditions(name):
-        for ours in (cells[method] for method in ("sleep", "sleep-with-data")):
+        for ours in filter(None, map(cells.get, ("sleep", "sleep-with-data"))):
             left = 100 - UNDONE.mean(ours)
             theirs = 100 - _undone_while_keeping(cells["interpolation"], KEPT.mean(ours))
             figures = f"{left:.1f}", f"{theirs:.1f}", f"{left / theirs:.2f}"
-            rows.append([", ".join(ours.settings["tasks"]), f"`{ours.method}`", *figures])
+            task = ", ".join(ours.settings["tasks"])
+            task += " (LoRA)" * bool(ours.settings["training.lora_rank"])
+            rows.append([task, f"`{ours.method}`", *figures])
     header = ["Task", "Method", "Left by the night (%)", "Left by interpolation (%)", "Ratio"]
     return markdown(header, rows)
 
