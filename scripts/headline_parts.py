@@ -1,5 +1,7 @@
 """The README's tables: each result beside its bounds and its best simple rival."""
 
+from itertools import pairwise
+
 import numpy as np
 from matplotlib.ticker import EngFormatter
 from reference_parts import markdown
@@ -138,8 +140,13 @@ def _undone_while_keeping(cell, share):
 
     Every rival's line ends at the plain fine-tune, which keeps all and undoes nothing.
     """
-    kept, undone = np.array(sorted([*zip(*points(cell), strict=True), (100, 0)])).T
-    return max([np.interp(share, kept, undone), *undone[kept >= share]])
+    line = [*zip(*points(cell), strict=True), (100, 0)]
+    crossings = [
+        np.interp(share, *zip(*sorted(ends), strict=True))
+        for ends in pairwise(line)
+        if min(ends)[0] <= share <= max(ends)[0]
+    ]
+    return max([*crossings, *(undone for kept, undone in line if kept >= share)], default=0)
 
 
 def forward_forward_headline():
