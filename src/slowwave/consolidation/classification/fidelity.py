@@ -15,9 +15,13 @@ from slowwave.dreaming.gaussian.mixture import FEWEST_SAMPLES
 from slowwave.dreaming.gaussian.sampler import Dreamer
 from slowwave.models.forward import Snapshot
 from slowwave.models.logits import Logits
+from slowwave.models.split_point import SplitPoint
 
 MOST_DISTORTION = 0.08
 """Faithful dreams stay below 0.03, and dreams of photographs reach 0.2 and more."""
+
+MOST_TOKEN_DISTORTION = 0.25
+"""Tokens are dreamt one by one, and reach 0.1 where a night on them still works well."""
 
 TRIAL_STEPS = 60
 PRIOR_ROWS = 5
@@ -55,7 +59,9 @@ def measured(
         new[label] = record
 
     tests = real, LabelledRows(test.dreams, test.labels).of_classes(present)
-    slept = _after_trial_night(training, *tests) if are_faithful(new) else trained
+    slept = (
+        _after_trial_night(training, *tests) if are_faithful(new, logits.split.point) else trained
+    )
     rows = real.labels.bincount().tolist()
     for label in present:
         before, after = (_ratio(rows[label], r[label], d[label]) for r, d in (trained, slept))
@@ -63,9 +69,10 @@ def measured(
     return new, one_hot
 
 
-def are_faithful(records: Mapping[int, ClassRecord]) -> bool:
+def are_faithful(records: Mapping[int, ClassRecord], point: SplitPoint) -> bool:
     samples, distortions = np.array([(r.samples, r.distortion) for r in records.values()]).T
-    return bool(np.average(distortions, weights=samples) < MOST_DISTORTION)
+    most = MOST_TOKEN_DISTORTION if point.tokens else MOST_DISTORTION
+    return bool(np.average(distortions, weights=samples) < most)
 
 
 def _distortion(real: Tensor, dreamt: Tensor, classes: list[int]) -> float:

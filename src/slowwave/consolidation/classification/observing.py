@@ -52,7 +52,7 @@ def observe_first(
         for task in tasks:
             task.add(*batch)
     for task in tasks:
-        if are_faithful((summary := task.finish()).records):
+        if are_faithful((summary := task.finish()).records, summary.point):
             break
     log.info("Remembering the input of %s.", summary.point.at or "the model")
     return summary

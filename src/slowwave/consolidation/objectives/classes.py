@@ -74,6 +74,7 @@ class ClassObjective:
         )
         self._recent = [] if options.recent is None else self._sampled(options)
         self._records = ClassRecord(*np.array(list(summary.records.values())).T)
+        self._faithful = are_faithful(summary.records, summary.point)
         self._unknown = sorted({*range(self.split.outputs)} - {*self._classes, *summary.retired})
         self._retire = self._retirement()
         self._first: Tensor | None = None
@@ -174,7 +175,7 @@ class ClassObjective:
             if self._recent
             else None,
             causes=[cause] if cause else [],
-            faithful=are_faithful(self.summary.records),
+            faithful=self._faithful,
             at=self.summary.point.at,
             accuracy=(before.accuracy, after.accuracy),
         )
@@ -184,7 +185,7 @@ class ClassObjective:
             return diagnosis.unobserved_outputs(self._unknown)
         left = self._forgetting if now.logits is self._first else self._forgetting_in(now.logits)
         cost = self._cost_of_dreams(now) if slept else None
-        return diagnosis.damage(left, are_faithful(self.summary.records), self.summary.tasks, cost)
+        return diagnosis.damage(left, self._faithful, self.summary.tasks, cost)
 
     def _cost_of_dreams(self, now: ClassScore) -> float:
         """The accuracy on dreams that real samples lack, apart from what training on them would
@@ -195,7 +196,7 @@ class ClassObjective:
     def _ratios(self, as_trained: bool) -> PerClass:
         """Each class's recall on real samples over that on dreams, as `observe` found it."""
         if not as_trained:
-            most = 1 if are_faithful(self.summary.records) else UNFAITHFUL_RATIO
+            most = 1 if self._faithful else UNFAITHFUL_RATIO
             return np.asarray(np.minimum(self._records.slept_ratio, most))
         # What a model gained by fitting its very training rows is the first thing that it forgets.
         most = 1 if self._forgetting.is_real else np.inf
