@@ -48,6 +48,9 @@ RECIPE = Recipe(beta1=0.8, beta2=0.9, cool_down=0.6)
 DECAY_PER_STEP = 0.004
 """Of wide layers, at the usual rate's peak. It clears away what the last task overlearned."""
 
+OVERGROWN = 3
+"""A lone head decays only if it is so many times the usual size. Others would just grow timid."""
+
 SMOOTHING = 0.005
 """Of the labels. Wide layers soon answer most dreams rightly, and would then learn nothing more."""
 
@@ -102,14 +105,17 @@ class DreamTraining:
         effort = ON_TOKENS if self.split.point.tokens else ON_VECTORS
         size = batch_size or self.split.batch_size(effort.batch_size)
         steps = effort.dreams_per_sample * self._samples / effort.batch_size
-        steps, rate = int(np.clip(steps, *effort.steps)), effort.rate * self._weight_size()
+        size_of_weights = self._weight_size()
+        steps, rate = int(np.clip(steps, *effort.steps)), effort.rate * size_of_weights
         plan = ReplayPlan(self.loss, self.batches(size), size, steps, rate)
         if self.split.point.tokens:
             return plan._replace(paces=self._paces())
         if not self._one_hot and (change := self._whitened_change()):
             return self._whitened(plan, change)
         mode = Preconditioned(self.split.parameters.values())
-        decaying = mode.weights & {*self.split.weights(self.split.trace.linears)}
+        linears = self.split.weights(self.split.trace.linears)
+        clears = len(linears) > 1 or size_of_weights > OVERGROWN * self._usual_size()
+        decaying = mode.weights & {*linears} if clears else set()
         decay = DECAY_PER_STEP / plan.learning_rate * self._in_use(decaying)
         return plan._replace(
             loss=partial(self.loss, mode=mode, smoothing=SMOOTHING * bool(decaying)),
@@ -169,17 +175,23 @@ class DreamTraining:
         head, names = self.split.trace.linears[-1:], self.split.parameters
         return np.array([1 if layer_of(name) in head else BLOCK_PACE for name in names])
 
+    def _matrices(self) -> list[Tensor]:
+        parameters: list[Tensor] = list(self.split.parameters.values())
+        return [parameter for parameter in parameters if parameter.ndim > 1] or parameters
+
+    def _usual_size(self) -> float:
+        """Of a weight: 1 / sqrt(inputs)."""
+        outputs = sum(len(weight) if weight.ndim > 1 else 1 for weight in self._matrices())
+        return float((outputs / sum(weight.numel() for weight in self._matrices())) ** 0.5)
+
     def _weight_size(self) -> float:
-        """The usual size of a weight, 1 / sqrt(inputs), unless the actual ones are far larger."""
-        parameters = list(self.split.parameters.values())
-        weights = [parameter for parameter in parameters if parameter.ndim > 1] or parameters
-        count = sum(weight.numel() for weight in weights)
-        usual = (sum(len(weight) if weight.ndim > 1 else 1 for weight in weights) / count) ** 0.5
-        actual = (sum(float(weight.float().square().sum()) for weight in weights) / count) ** 0.5
+        """The usual size of a weight, unless the actual ones are far larger."""
+        squares = sum(float(weight.float().square().sum()) for weight in self._matrices())
+        actual = (squares / sum(weight.numel() for weight in self._matrices())) ** 0.5
         if len(self.split.trace.linears) == 1:  # A lone head must grow to suit short features.
             length = float(self.dreamer.draw(2)[0].norm(dim=1).median())
             actual = max(actual, 1 / length if length else 0)
-        return float(max(usual, actual / 4))
+        return float(max(self._usual_size(), actual / 4))
 
 
 def answers_one_hot(scores: Tensor, labels: Tensor) -> bool:
