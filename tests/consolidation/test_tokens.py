@@ -97,7 +97,9 @@ def test_old_classes_come_back_after_saving_and_loading(school, kind, tmp_path):
     np.testing.assert_array_equal(sw.Memory.load(path).dream()[0], memory.dream()[0])
     test = token_sets([0, 1, 2, 3], seed=1)
     assert school.accuracy(model, *test) < 0.7
-    sw.sleep(model, memory, stages=[sw.DreamReplay(steps=100, learning_rate=0.05)])
+    records = memory.summary.records  # As distorted as those of DINOv2's blocks.
+    records.update({label: one._replace(distortion=0.12) for label, one in records.items()})
+    assert sw.sleep(model, memory, stages=[sw.DreamReplay(steps=100, learning_rate=0.05)]).faithful
     assert school.accuracy(model, *test) > 0.9
 
 
