@@ -106,10 +106,6 @@ class TokenDreamer(Dreamer):
         details = self._details.of_class(label, count * self._others)
         return _joined(first, mean, details.view(count, self._others, -1)).flatten(1)
 
-    def _blend_reach(self) -> Tensor:
-        """None, for the same reason."""
-        return torch.zeros(len(self.classes))
-
     def _static(self, count: int) -> Tensor:
         """None: the details do its job, and more noise costs accuracy."""
         return torch.zeros(count, 1)

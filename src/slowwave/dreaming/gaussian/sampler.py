@@ -80,7 +80,8 @@ class Dreamer:
         pool = min(max(16 * size, 32 * len(self.classes)), 4 * POOL_VALUES // self.features)
         ends = max(pool, size + 1) * shares.double().cumsum(0) / shares.sum()
         noises = cycle(self._static(4 * size).chunk(4))
-        reach = self._blend_reach()
+        samples = torch.tensor([self._mixtures[label].samples for label in self.classes])
+        reach = BLEND * (1 - samples.float() / self.features).clamp(min=0)
         while True:
             # Rounding at a random offset gives even the rarest class its share in the long run.
             offset = torch.rand((), generator=self._generator, dtype=torch.float64)
@@ -98,10 +99,6 @@ class Dreamer:
                 order = torch.randperm(len(labels), generator=self._generator)
             for rows in order[: len(order) // size * size].view(-1, size):
                 yield dreams.index_select(0, rows).add_(next(noises)), labels[rows]
-
-    def _blend_reach(self) -> Tensor:
-        samples = torch.tensor([self._mixtures[label].samples for label in self.classes])
-        return BLEND * (1 - samples.float() / self.features).clamp(min=0)
 
     def _static(self, count: int) -> Tensor:
         residual = torch.stack([one.residual * one.unit for one in self._mixtures.values()]).mean(0)
