@@ -42,7 +42,7 @@ RATE_PER_DISTANCE = 0.6
 WHITENING_TOKENS = 4096
 WARM_UP_SHARE = 0.1
 LOSS_SCALE = 256
-"""Adam ignores it, and it keeps the gradients of float16 weights from vanishing."""
+"""Steps are normalised and so ignore it. It keeps float16 gradients from vanishing."""
 BALANCE = 0.35
 """A percent of the gain is worth about two of the forgetting."""
 MOST_ODDS = 2
